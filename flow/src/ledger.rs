@@ -10,8 +10,7 @@ mod targets;
 use std::time::Duration;
 
 use self::book::Book;
-#[cfg(test)]
-pub(crate) use self::book::{BROKEN_RULE, Rule};
+pub use self::book::Rule;
 use self::claim::{Claim, VERSION};
 pub(crate) use self::claim::{Estimate, Limits, QueueDemand, Share, Standing, Want};
 use self::targets::{Target, targets, whole_slots};
@@ -93,6 +92,10 @@ impl Ledger {
             random: fastrand::Rng::with_seed(replica),
             junk: 0,
         }
+    }
+
+    pub(crate) fn break_rule(&mut self, rule: Rule) {
+        self.book.break_rule(rule);
     }
 
     /// Takes in the log's next record.

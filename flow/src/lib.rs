@@ -4,6 +4,9 @@
 //! `handle_*` methods, carries out what [`Engine::poll_action`] returns, and calls again by
 //! [`Engine::next_deadline`].
 
+#[doc(hidden)]
+pub mod internal;
+
 mod allocator;
 mod appetite;
 mod checkpoint;

@@ -17,6 +17,8 @@
 //! # Ok::<(), weir_policy::Problems>(())
 //! ```
 
+#[doc(hidden)]
+pub mod internal;
 pub mod status;
 
 mod cel;

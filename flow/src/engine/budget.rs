@@ -7,7 +7,7 @@ use weir_policy::{Ordering, Sharing, StagePlan};
 
 use super::Engine;
 use crate::appetite::HEADROOM;
-use crate::ledger::{Appended, LEASE, Ledger, Limits, QueueDemand, Share, Standing, Want};
+use crate::ledger::{Appended, LEASE, Ledger, Limits, QueueDemand, Rule, Share, Standing, Want};
 use crate::pacer::Pacer;
 use crate::queue::Queue;
 use crate::time::Time;
@@ -30,6 +30,14 @@ impl Engine {
     pub fn handle_ledger_record(&mut self, value: &[u8], appended: Appended, now: Time) {
         if let Some(ledger) = &mut self.ledger {
             ledger.read(value, appended, now);
+        }
+    }
+
+    /// Switches a rule of the ledger off, so that a simulation can show that it is needed.
+    #[doc(hidden)]
+    pub fn break_rule(&mut self, rule: Rule) {
+        if let Some(ledger) = &mut self.ledger {
+            ledger.break_rule(rule);
         }
     }
 

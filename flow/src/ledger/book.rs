@@ -13,8 +13,9 @@ const MOST_REPLICAS: usize = 4096;
 /// How far a producer's clock is trusted, on a topic that does not use the broker's.
 const CLOCK_SKEW: Duration = Duration::from_secs(300);
 
+/// One of the rules that keep the cap.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Rule {
+pub enum Rule {
     /// Never claim less than is in flight.
     CoverInFlight,
     /// A claim grants only what the others' earlier live claims leave.
@@ -25,24 +26,6 @@ pub(crate) enum Rule {
     Lapse,
     /// Another's claim lives for its lifetime after it was read.
     OutliveItsRecords,
-}
-
-#[cfg(test)]
-thread_local! {
-    /// Lets the simulation show that it notices the loss of each rule.
-    pub(crate) static BROKEN_RULE: std::cell::Cell<Option<Rule>> = const { std::cell::Cell::new(None) };
-}
-
-impl Rule {
-    #[cfg(not(test))]
-    const fn holds(self) -> bool {
-        true
-    }
-
-    #[cfg(test)]
-    fn holds(self) -> bool {
-        BROKEN_RULE.get() != Some(self)
-    }
 }
 
 /// One of this replica's claims.
@@ -77,9 +60,18 @@ pub(super) struct Book {
     confirmed: Option<Own>,
     horizon: Time,
     last_sequence: u64,
+    broken: Option<Rule>,
 }
 
 impl Book {
+    pub(super) fn break_rule(&mut self, rule: Rule) {
+        self.broken = Some(rule);
+    }
+
+    fn keeps(&self, rule: Rule) -> bool {
+        self.broken != Some(rule)
+    }
+
     /// Notes a claim that is about to be sent, and returns its sequence number and its share.
     pub(super) fn write(
         &mut self,
@@ -100,7 +92,7 @@ impl Book {
             lifetime,
         });
         self.horizon = self.horizon.min(now + lifetime);
-        let slots = match Rule::CoverInFlight.holds() {
+        let slots = match self.keeps(Rule::CoverInFlight) {
             true => share.slots.max(in_flight),
             false => share.slots,
         };
@@ -112,7 +104,7 @@ impl Book {
         if known.is_some_and(|known| known.claim.sequence >= claim.sequence) {
             return;
         }
-        let lifetime = match Rule::OutliveItsRecords.holds() {
+        let lifetime = match self.keeps(Rule::OutliveItsRecords) {
             true => claim.lifetime(),
             false => claim.lifetime().min(LEASE),
         };
@@ -157,7 +149,7 @@ impl Book {
             .iter()
             .position(|own| own.sequence == sequence)?;
         let claimed = self.unconfirmed.drain(..=index).next_back()?;
-        let share = match Rule::YieldToEarlierClaims.holds() {
+        let share = match self.keeps(Rule::YieldToEarlierClaims) {
             true => claimed.share.min(self.free(limits, now)),
             false => claimed.share,
         };
@@ -175,17 +167,17 @@ impl Book {
     pub(super) fn grant(&self, now: Time) -> Option<Share> {
         let confirmed = self
             .confirmed
-            .filter(|own| now < own.sent_at + LEASE || !Rule::Lapse.holds())?;
+            .filter(|own| now < own.sent_at + LEASE || !self.keeps(Rule::Lapse))?;
         let since = self
             .unconfirmed
             .iter()
-            .filter(|_| Rule::HonourOwnClaims.holds());
+            .filter(|_| self.keeps(Rule::HonourOwnClaims));
         Some(since.map(|own| own.share).fold(confirmed.share, Share::min))
     }
 
     /// The others count this replica's slots at least until then, so no deadline may be later.
     pub(super) fn horizon(&self) -> Option<Time> {
-        Some(self.horizon).filter(|_| Rule::Lapse.holds())
+        Some(self.horizon).filter(|_| self.keeps(Rule::Lapse))
     }
 
     /// What the others' live claims leave.

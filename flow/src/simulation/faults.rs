@@ -9,9 +9,10 @@ use weir_policy::StagePlan;
 use super::agenda::{Event, News};
 use super::app::Habits;
 use super::broker::Stage;
+use super::world::BROKEN_RULE;
 use super::world::World;
 use super::{ms, plan};
-use crate::ledger::{BROKEN_RULE, Rule};
+use crate::ledger::Rule;
 
 const QUICK_SEEDS: u64 = 16;
 

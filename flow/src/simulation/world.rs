@@ -59,6 +59,9 @@ impl World {
         let (index, now) = (self.replicas.len(), self.agenda.now);
         let (plan, ahead) = (&self.stages[stage].plan, ms(self.rng.u64(..1 << 30)));
         let mut engine = Engine::new(plan.clone(), self.rng.u64(..), 64 << 20, now + ahead);
+        if let Some(rule) = BROKEN_RULE.get() {
+            engine.break_rule(rule);
+        }
         // Now one limit binds, and now the other.
         let (disk_bytes, groups) = [(1 << 20, 1000), (16 << 10, 1000), (1 << 20, 8)][index % 3];
         engine = engine.with_hold_space(Box::new(Vec::new()), disk_bytes, groups);
@@ -195,4 +198,9 @@ impl World {
         self.agenda
             .after(ms(ARRIVALS_EVERY_MILLIS), Event::Arrivals);
     }
+}
+
+thread_local! {
+    /// The rule that new replicas lack.
+    pub(super) static BROKEN_RULE: std::cell::Cell<Option<crate::ledger::Rule>> = const { std::cell::Cell::new(None) };
 }
