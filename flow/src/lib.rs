@@ -29,8 +29,6 @@ mod queue;
 mod record;
 mod retry;
 mod selector;
-#[cfg(test)]
-mod simulation;
 mod time;
 mod turns;
 

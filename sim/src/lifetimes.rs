@@ -5,7 +5,7 @@ use super::app::Habits;
 use super::broker::Stage;
 use super::world::World;
 use super::{at, ms, plan};
-use crate::PartitionId;
+use weir_flow::internal::PartitionId;
 
 /// One replica with the only slot. The app takes 18 s, and so do the services after it.
 fn world(timeout_seconds: u64) -> World {

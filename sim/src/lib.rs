@@ -1,7 +1,8 @@
 //! Many engines, a model broker and a model app on one virtual clock.
 //!
-//! It is inside the crate so that it can switch a ledger rule off. `WEIR_SEEDS=n` tries more
-//! schedules, and `WEIR_SEED=n` only that one.
+//! `WEIR_SEEDS=n` tries more schedules, and `WEIR_SEED=n` only that one.
+
+#![cfg(test)]
 
 mod agenda;
 mod app;
@@ -15,9 +16,10 @@ mod world;
 
 use std::time::Duration;
 
-use weir_policy::{Pipeline, StagePlan};
+use weir_policy::Pipeline;
+use weir_policy::internal::StagePlan;
 
-use crate::{PartitionId, Time};
+use weir_flow::internal::{PartitionId, Time};
 
 /// A record's stage, partition and offset.
 type RecordId = (usize, PartitionId, i64);

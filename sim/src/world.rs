@@ -1,7 +1,7 @@
 //! Holds the models together, and moves time only to an engine's deadline or to an event.
 
 use fastrand::Rng;
-use weir_policy::status::FlowStatus;
+use weir_policy::internal::status::FlowStatus;
 
 use super::agenda::{Agenda, Event, News};
 use super::app::Habits;
@@ -9,7 +9,7 @@ use super::broker::Stage;
 use super::ms;
 use super::referee::Referee;
 use super::replica::Replica;
-use crate::{Appended, Engine, PartitionId, Time};
+use weir_flow::internal::{Appended, Engine, PartitionId, Rule, Time};
 
 const SESSION_TIMEOUT_MILLIS: u64 = 6_000;
 const ARRIVALS_EVERY_MILLIS: u64 = 100;
@@ -22,11 +22,23 @@ pub(super) struct World {
     pub(super) ledger: Vec<(Vec<u8>, Appended)>,
     pub(super) habits: Habits,
     pub(super) referee: Referee,
+    broken_rule: Option<Rule>,
 }
 
 impl World {
     /// Each stage starts with `replicas` replicas.
     pub(super) fn new(seed: u64, stages: Vec<Stage>, replicas: usize, habits: Habits) -> Self {
+        Self::lacking(None, seed, stages, replicas, habits)
+    }
+
+    /// Likewise, with replicas that lack a rule of the ledger.
+    pub(super) fn lacking(
+        broken_rule: Option<Rule>,
+        seed: u64,
+        stages: Vec<Stage>,
+        replicas: usize,
+        habits: Habits,
+    ) -> Self {
         let mut world = Self {
             agenda: Agenda::default(),
             rng: Rng::with_seed(seed),
@@ -35,6 +47,7 @@ impl World {
             ledger: Vec::new(),
             habits,
             referee: Referee::default(),
+            broken_rule,
         };
         for index in 0..world.stages.len() * replicas {
             world.join(index / replicas);
@@ -59,7 +72,7 @@ impl World {
         let (index, now) = (self.replicas.len(), self.agenda.now);
         let (plan, ahead) = (&self.stages[stage].plan, ms(self.rng.u64(..1 << 30)));
         let mut engine = Engine::new(plan.clone(), self.rng.u64(..), 64 << 20, now + ahead);
-        if let Some(rule) = BROKEN_RULE.get() {
+        if let Some(rule) = self.broken_rule {
             engine.break_rule(rule);
         }
         // Now one limit binds, and now the other.
@@ -198,9 +211,4 @@ impl World {
         self.agenda
             .after(ms(ARRIVALS_EVERY_MILLIS), Event::Arrivals);
     }
-}
-
-thread_local! {
-    /// The rule that new replicas lack.
-    pub(super) static BROKEN_RULE: std::cell::Cell<Option<crate::ledger::Rule>> = const { std::cell::Cell::new(None) };
 }

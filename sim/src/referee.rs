@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use weir_policy::{Ordering, StagePlan};
+use weir_policy::internal::{Ordering, StagePlan};
 
 use super::broker::Stage;
 use super::{RecordId, ms};
-use crate::{Batch, BatchId, LEASE, PartitionId, ReleasedBy, Time};
+use weir_flow::internal::{Batch, BatchId, LEASE, PartitionId, ReleasedBy, Time};
 
 const RATE_WINDOW_SECONDS: u64 = 5;
 

@@ -4,15 +4,14 @@ use std::ops::Range;
 use std::panic::catch_unwind;
 
 use fastrand::Rng;
-use weir_policy::StagePlan;
+use weir_policy::internal::StagePlan;
 
 use super::agenda::{Event, News};
 use super::app::Habits;
 use super::broker::Stage;
-use super::world::BROKEN_RULE;
 use super::world::World;
 use super::{ms, plan};
-use crate::ledger::Rule;
+use weir_flow::internal::Rule;
 
 const QUICK_SEEDS: u64 = 16;
 
@@ -44,11 +43,11 @@ enum Grouping {
 }
 
 fn survive_every_seed(grouping: Grouping) {
-    let fails = |&seed: &u64| catch_unwind(|| recover(suffer(seed, grouping))).is_err();
+    let fails = |&seed: &u64| catch_unwind(|| recover(suffer(seed, grouping, None))).is_err();
     let failed: Vec<_> = seeds(QUICK_SEEDS).filter(fails).collect();
     if let Some(seed) = failed.first() {
         panic!(
-            "seeds {failed:?} failed; rerun one with WEIR_SEED={seed} cargo test -p weir-flow --lib any_schedule"
+            "seeds {failed:?} failed; rerun one with WEIR_SEED={seed} cargo test -p weir-sim any_schedule"
         );
     }
 }
@@ -80,8 +79,10 @@ fn forgetting_a_claim_before_its_lifetime_ends_breaks_the_cap() {
 
 fn assert_needed(rule: Rule) {
     let overshoots = |seed, broken| {
-        BROKEN_RULE.set(broken);
-        suffer(seed, Grouping::None).referee.overshoot.is_some()
+        suffer(seed, Grouping::None, broken)
+            .referee
+            .overshoot
+            .is_some()
     };
     let enough = number("WEIR_SEEDS").map_or(1, |_| usize::MAX);
     let caught = seeds(SEARCHED_SEEDS).filter(|&seed| overshoots(seed, Some(rule)));
@@ -107,7 +108,7 @@ fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
 }
 
 /// Plays a seed's faults, up to the first breach of the cap.
-fn suffer(seed: u64, grouping: Grouping) -> World {
+fn suffer(seed: u64, grouping: Grouping, broken: Option<Rule>) -> World {
     let rng = &mut Rng::with_seed(seed);
     let shapes: Vec<_> = (0..pick(rng, &[1, 1, 2]))
         .map(|_| (rng.u64(..), grouping))
@@ -123,7 +124,13 @@ fn suffer(seed: u64, grouping: Grouping) -> World {
         is_silent: pick(rng, &[0, 3]),
         defers: pick(rng, &[0, 10]),
     };
-    let mut world = World::new(seed, stages, rng.usize(2..=4) / shapes.len(), habits);
+    let mut world = World::lacking(
+        broken,
+        seed,
+        stages,
+        rng.usize(2..=4) / shapes.len(),
+        habits,
+    );
     for replica in &mut world.replicas {
         replica.link.delay = pick(rng, &[5, 50, 1_000]);
     }
@@ -248,11 +255,10 @@ fn any_plan(stage: usize, (shape, grouping): (u64, Grouping), rng: &mut Rng) -> 
 #[test]
 fn of_two_claims_that_cross_the_later_must_yield() {
     let overshoots = |broken| {
-        BROKEN_RULE.set(broken);
         let fields = "queues: [{topic: a}], flowControl: {maxInFlight: 10}";
         let stage = Stage::new(plan("g", 10, fields), 2);
         let ids: Vec<_> = stage.logs.keys().copied().collect();
-        let mut world = World::new(1, vec![stage], 1, Habits::steady(3_000));
+        let mut world = World::lacking(broken, 1, vec![stage], 1, Habits::steady(3_000));
         ids.into_iter().for_each(|id| world.produce(0, id, 100));
         while world.ledger.is_empty() {
             world.advance(1);

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use super::agenda::{Event, News};
 use super::ms;
 use super::world::World;
-use crate::{Answer, BatchId};
+use weir_flow::internal::{Answer, BatchId};
 
 /// How the app treats a batch. Each chance is a percentage.
 #[derive(Clone)]

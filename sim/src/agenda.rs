@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::RecordId;
-use crate::{Answer, BatchId, Time};
+use weir_flow::internal::{Answer, BatchId, Time};
 
 pub(super) enum Event {
     /// Something reaches a replica, or waits for it to thaw.

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use weir_policy::StagePlan;
+use weir_policy::internal::StagePlan;
 
 use super::agenda::{Agenda, News};
-use crate::{Checkpoint, Header, PartitionId, Record, Time};
+use weir_flow::internal::{Checkpoint, Header, PartitionId, Record, Time};
 
 #[derive(Default)]
 pub(super) struct Log {

@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 
-use weir_policy::status::Limit;
+use weir_policy::internal::status::Limit;
 
 use super::app::Habits;
 use super::broker::Stage;
 use super::referee::Call;
 use super::world::World;
 use super::{at, ms, plan};
-use crate::{LEASE, PartitionId};
+use weir_flow::internal::{LEASE, PartitionId};
 
 const TIMEOUT_SECONDS: u64 = 10;
 const BULK: &str = "queues: [{topic: a, batch: {size: 10, timeout: 100ms}}]";

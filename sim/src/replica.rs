@@ -8,7 +8,7 @@ use super::broker::{Link, completion_id};
 use super::ms;
 use super::referee::Work;
 use super::world::World;
-use crate::{Action, Batch, Engine, PartitionId, Time};
+use weir_flow::internal::{Action, Batch, Engine, PartitionId, Time};
 
 pub(super) struct Replica {
     pub(super) stage: usize,
