@@ -20,6 +20,7 @@ mod hold;
 mod lag;
 mod lanes;
 mod ledger;
+mod member;
 mod offsets;
 mod pacer;
 mod partition;

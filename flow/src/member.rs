@@ -1,0 +1,249 @@
+//! A member of a consumer group: when partitions come and go, what is committed, and a job's range.
+//!
+//! Like the engine, it has no I/O and no clock. A driver keeps one [`Member`] beside its
+//! [`Engine`], and in each turn of its loop does this:
+//!
+//! 1. It passes on what has happened, through the `handle_*` methods and
+//!    [`set_assignment_lost`](Member::set_assignment_lost). The engine's `Restart` action goes to
+//!    [`handle_log_reset`](Member::handle_log_reset).
+//! 2. It feeds and polls the engine.
+//! 3. It calls [`poll_request`](Member::poll_request) until that gives `None`, and carries out each
+//!    [`Request`]. One that asks Kafka holds a value whose `run` makes the calls through the
+//!    driver's [`Broker`]. That may block and take any time, so it belongs on another thread. Its
+//!    outcome must come back through the method that the request names.
+//! 4. It ends if the member [`has_left`](Member::has_left). Otherwise it waits for an event, or for
+//!    [`next_deadline`](Member::next_deadline).
+//!
+//! The member alone assigns, revokes and unassigns the engine's partitions. To stop, a driver calls
+//! [`leave`](Member::leave) and carries on until the member has left. A member that has to leave
+//! for a cause of its own says so with [`Notice::Leaving`].
+
+mod broker;
+mod commits;
+mod handover;
+mod job;
+mod range;
+mod request;
+mod starts;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeSet, VecDeque};
+
+use weir_policy::StagePlan;
+
+pub use self::broker::{Broker, Commit, Commits, Position, RangeGroup};
+use self::commits::Committer;
+pub use self::commits::{CommitRequest, Saved};
+pub use self::handover::Rebalance;
+use self::handover::{Handover, Intent};
+use self::job::Job;
+pub use self::job::{Progress, ProgressRequest};
+pub use self::range::{RangeError, RangeRequest, Ranges};
+pub use self::request::{Cause, Notice, Request};
+use self::starts::StartRule;
+pub use self::starts::{Starts, StartsRequest};
+use crate::engine::Engine;
+use crate::record::PartitionId;
+use crate::time::Time;
+
+/// One membership of a stage's consumer group, from joining it to leaving it.
+///
+/// An outcome of `None` means that Kafka failed. The member tries again, and the driver, which has
+/// the error, reports it.
+#[derive(Debug)]
+pub struct Member {
+    handover: Handover,
+    committer: Committer,
+    start_rule: StartRule,
+    job: Option<Job>,
+    is_leaving: bool,
+    requests: VecDeque<Request>,
+}
+
+impl Member {
+    /// A member with no partitions.
+    pub fn new(plan: &StagePlan) -> Self {
+        Self {
+            handover: Handover::default(),
+            committer: Committer::default(),
+            start_rule: StartRule::new(plan),
+            job: plan
+                .job
+                .as_ref()
+                .map(|run| Job::new(run, plan.queues.len())),
+            is_leaving: false,
+            requests: VecDeque::new(),
+        }
+    }
+
+    /// Follows a plan that the engine has put in force.
+    pub fn reconfigure(&mut self, plan: &StagePlan) {
+        self.start_rule.reconfigure(plan);
+    }
+
+    /// Notes a change of assignment, which the group waits for this member to accept.
+    pub fn handle_rebalance(&mut self, rebalance: Rebalance) {
+        self.handover.push(rebalance);
+    }
+
+    /// Says whether the group has given the partitions away already, so that no commit can succeed.
+    pub fn set_assignment_lost(&mut self, is_lost: bool) {
+        self.handover.set_lost(is_lost);
+    }
+
+    /// Notes queues whose topic does not exist, so that all the records it will have are new.
+    pub fn handle_missing_topics(&mut self, queues: BTreeSet<usize>) {
+        self.start_rule.note_missing(queues);
+    }
+
+    /// Takes the outcome of [`Request::FindStarts`].
+    pub fn handle_starts(&mut self, engine: &mut Engine, starts: Option<Starts>, now: Time) {
+        let Some(mut starts) = starts else {
+            self.handover.fail_to_find_starts(now);
+            if self.handover.is_stuck() {
+                self.leave_for(engine, Cause::StartsUnknown);
+            }
+            return;
+        };
+        if self.is_leaving {
+            return self.handover.ignore_starts();
+        }
+        self.handover.accept_assignment();
+        for (&id, start) in &mut starts {
+            let is_stored = start.is_some();
+            if let Some(job) = &self.job {
+                *start = Some(job.confine(id, start.take()));
+            }
+            self.committer.assign(id, start.clone(), is_stored);
+            engine.assign(id, start.clone(), now);
+            if let Some(job) = &self.job {
+                engine.bound(id, job.range_of(id).end);
+            }
+        }
+        self.requests.push_back(Request::AcceptAssignment(starts));
+    }
+
+    /// Takes the outcome of [`Request::Commit`].
+    pub fn handle_commit(&mut self, engine: &mut Engine, saved: Option<Saved>, now: Time) {
+        for id in self.committer.handle_outcome(saved, now) {
+            self.handle_log_reset(engine, id, 0);
+        }
+    }
+
+    /// Notes that a log was truncated or made anew, and now continues at `offset`. The member
+    /// commits no more than that and leaves, so that its successor starts over from there.
+    pub fn handle_log_reset(&mut self, engine: &mut Engine, id: PartitionId, offset: i64) {
+        if self.job.is_some() {
+            return self.leave_for(engine, Cause::RangeOutdated(id));
+        }
+        self.committer.rewind(id, offset);
+        self.notify(Notice::Rewinding(id, offset));
+        self.leave_for(engine, Cause::LogReset);
+    }
+
+    /// Takes the outcome of [`Request::FindRange`]. After an error that
+    /// [`is_permanent`](RangeError::is_permanent), the driver should also [`leave`](Self::leave).
+    pub fn handle_range(&mut self, ranges: Option<Ranges>, now: Time) {
+        let Some(job) = &mut self.job else { return };
+        let was_known = job.ranges().is_some();
+        job.handle_range(ranges, now);
+        if !was_known && let Some(ranges) = job.ranges().cloned() {
+            self.notify(Notice::RangeFixed(ranges));
+        }
+    }
+
+    /// Takes the outcome of [`Request::ReadProgress`].
+    pub fn handle_progress(&mut self, engine: &mut Engine, progress: Option<Progress>, now: Time) {
+        let Some(job) = &mut self.job else { return };
+        job.handle_progress(now);
+        if progress.is_some_and(Progress::is_complete) {
+            self.leave_for(engine, Cause::Finished);
+        }
+    }
+
+    /// Begins to drain, commit and unassign every partition, and takes on no more.
+    pub fn leave(&mut self, engine: &mut Engine) {
+        if !self.is_leaving {
+            self.is_leaving = true;
+            engine.revoke(&engine.partitions().collect());
+        }
+    }
+
+    /// Whether it is leaving and has handed everything over.
+    pub fn has_left(&self, engine: &Engine) -> bool {
+        self.is_leaving && engine.partitions().next().is_none()
+    }
+
+    /// The next thing to do.
+    pub fn poll_request(&mut self, engine: &mut Engine, now: Time) -> Option<Request> {
+        if self.requests.is_empty() {
+            self.advance_job(now);
+            self.advance_handover(engine, now);
+            self.advance_commits(engine, now);
+        }
+        self.requests.pop_front()
+    }
+
+    /// When to poll again if nothing happens, as of the poll that last returned `None`.
+    pub fn next_deadline(&self) -> Option<Time> {
+        let job = self.job.as_ref().filter(|_| !self.is_leaving);
+        let deadlines = [
+            self.handover.next_deadline(self.intent()),
+            self.committer.next_deadline(),
+            job.and_then(Job::next_deadline),
+        ];
+        deadlines.into_iter().flatten().min()
+    }
+
+    fn advance_job(&mut self, now: Time) {
+        if !self.is_leaving
+            && let Some(job) = &mut self.job
+        {
+            let range = job.poll_range(now).map(Request::FindRange);
+            let progress = job.poll_progress(now).map(Request::ReadProgress);
+            self.requests.extend(range.into_iter().chain(progress));
+        }
+    }
+
+    fn advance_handover(&mut self, engine: &mut Engine, now: Time) {
+        let begun = self
+            .handover
+            .begin(engine, self.intent(), &self.start_rule, now);
+        self.requests.extend(begun);
+        let finished = self
+            .handover
+            .finish(engine, &mut self.committer, &self.start_rule, now);
+        self.requests.extend(finished);
+    }
+
+    fn advance_commits(&mut self, engine: &Engine, now: Time) {
+        if self.committer.is_due(now) {
+            match self.committer.begin(engine, now) {
+                Some(commit) => self.requests.push_back(Request::Commit(commit)),
+                None => self.notify(Notice::AllCommitted),
+            }
+        }
+    }
+
+    fn intent(&self) -> Intent {
+        if self.is_leaving {
+            Intent::Leave
+        } else if self.job.as_ref().is_some_and(|job| job.ranges().is_none()) {
+            Intent::Wait
+        } else {
+            Intent::Join
+        }
+    }
+
+    fn leave_for(&mut self, engine: &mut Engine, cause: Cause) {
+        if !self.is_leaving {
+            self.notify(Notice::Leaving(cause));
+            self.leave(engine);
+        }
+    }
+
+    fn notify(&mut self, notice: Notice) {
+        self.requests.push_back(Request::Report(notice));
+    }
+}

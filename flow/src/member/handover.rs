@@ -1,0 +1,184 @@
+//! Takes on and hands over partitions, one rebalance at a time.
+//!
+//! A partition goes only after its records in flight have returned and what is settled has been
+//! committed. The first keeps each key in order across members, and has no limit but the records'
+//! own deadlines. The second only saves repeats, so it is given up if Kafka does not take the commit.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::time::Duration;
+
+use super::commits::Committer;
+use super::request::{Notice, Request};
+use super::starts::StartRule;
+use crate::engine::Engine;
+use crate::record::PartitionId;
+use crate::time::Time;
+
+/// How long drained partitions wait for their last commit.
+const LAST_COMMIT_TIMEOUT: Duration = Duration::from_secs(5);
+const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(200);
+const MAX_FAILED_STARTS: u32 = 10;
+
+/// A change of assignment. The group waits until it is accepted, so a handover can take its time.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Rebalance {
+    /// These partitions are added. There may be none.
+    Assign(BTreeSet<PartitionId>),
+    /// These partitions are taken away.
+    Revoke(BTreeSet<PartitionId>),
+}
+
+/// What the member wants of the group. A revocation is followed whichever it is.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Intent {
+    Join,
+    /// An assignment must wait, as for a job's range.
+    Wait,
+    Leave,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Handover {
+    /// Not yet accepted, oldest first. Kafka sends the next one only after that.
+    rebalances: VecDeque<Rebalance>,
+    is_lost: bool,
+    step: Step,
+    /// Failures in a row to find where partitions start.
+    failed_starts: u32,
+    paused_until: Time,
+}
+
+#[derive(Debug, Default, PartialEq)]
+enum Step {
+    #[default]
+    Idle,
+    FindingStarts,
+    /// Some records of these partitions are in flight.
+    Draining(BTreeSet<PartitionId>),
+    /// None are, and they wait for their last commit until then.
+    Committing(BTreeSet<PartitionId>, Time),
+}
+
+impl Handover {
+    pub(super) fn push(&mut self, rebalance: Rebalance) {
+        self.rebalances.push_back(rebalance);
+    }
+
+    pub(super) fn set_lost(&mut self, is_lost: bool) {
+        self.is_lost = is_lost;
+    }
+
+    /// Begins the next step, if there is one and the last is over.
+    pub(super) fn begin(
+        &mut self,
+        engine: &mut Engine,
+        intent: Intent,
+        start_rule: &StartRule,
+        now: Time,
+    ) -> Option<Request> {
+        if self.step != Step::Idle {
+            return None;
+        }
+        match (self.rebalances.front(), intent) {
+            (Some(Rebalance::Revoke(ids)), _) => {
+                engine.revoke(ids);
+                self.step = Step::Draining(ids.clone());
+                Some(Request::Report(Notice::Revoked(ids.clone())))
+            }
+            (_, Intent::Leave) => {
+                self.step = Step::Draining(engine.partitions().collect());
+                None
+            }
+            (Some(Rebalance::Assign(ids)), Intent::Join) if now >= self.paused_until => {
+                self.step = Step::FindingStarts;
+                Some(Request::FindStarts(start_rule.request(ids.clone())))
+            }
+            _ => None,
+        }
+    }
+
+    /// Takes partitions that go as far as they can now: drained, committed, and then unassigned.
+    pub(super) fn finish(
+        &mut self,
+        engine: &mut Engine,
+        committer: &mut Committer,
+        start_rule: &StartRule,
+        now: Time,
+    ) -> Vec<Request> {
+        if let Step::Draining(ids) = &mut self.step
+            && ids.iter().all(|&id| engine.is_drained(id))
+        {
+            if start_rule.is_latest() {
+                // Members that start together each commit the ends of all partitions, so what this
+                // one believes to be committed may have been overwritten with a later offset.
+                committer.repeat(ids);
+            }
+            self.step = Step::Committing(std::mem::take(ids), now + LAST_COMMIT_TIMEOUT);
+        }
+        let Step::Committing(ids, deadline) = &mut self.step else {
+            return Vec::new();
+        };
+        let mut requests = Vec::new();
+        if !committer.has_saved(engine, ids) {
+            if !self.is_lost && now < *deadline {
+                committer.hurry(now);
+                return requests;
+            }
+            requests.push(Request::Report(Notice::LastCommitMissed));
+        }
+
+        let ids = std::mem::take(ids);
+        self.step = Step::Idle;
+        for &id in &ids {
+            debug_assert!(engine.is_drained(id), "nothing revoked goes out again");
+            engine.release(id);
+            committer.unassign(id);
+        }
+        if !ids.is_empty() {
+            requests.push(Request::Report(Notice::Unassigned(ids.clone())));
+        }
+        if matches!(self.rebalances.front(), Some(Rebalance::Revoke(asked)) if *asked == ids) {
+            self.rebalances.pop_front();
+            requests.push(Request::AcceptRevocation(ids));
+        }
+        requests
+    }
+
+    pub(super) fn accept_assignment(&mut self) {
+        self.end_finding_starts();
+        self.failed_starts = 0;
+        let accepted = self.rebalances.pop_front();
+        debug_assert!(matches!(accepted, Some(Rebalance::Assign(_))));
+    }
+
+    /// Leaves the assignment unaccepted.
+    pub(super) fn ignore_starts(&mut self) {
+        self.end_finding_starts();
+    }
+
+    pub(super) fn fail_to_find_starts(&mut self, now: Time) {
+        self.end_finding_starts();
+        self.failed_starts += 1;
+        self.paused_until = now + PAUSE_AFTER_ERROR;
+    }
+
+    /// Whether the group may have moved on without this member, which only a new one can mend.
+    pub(super) fn is_stuck(&self) -> bool {
+        self.failed_starts >= MAX_FAILED_STARTS
+    }
+
+    pub(super) fn next_deadline(&self, intent: Intent) -> Option<Time> {
+        match (&self.step, self.rebalances.front()) {
+            (Step::Committing(_, deadline), _) => Some(*deadline),
+            (Step::Idle, Some(Rebalance::Assign(_))) if intent == Intent::Join => {
+                Some(self.paused_until)
+            }
+            _ => None,
+        }
+    }
+
+    fn end_finding_starts(&mut self) {
+        debug_assert_eq!(self.step, Step::FindingStarts);
+        self.step = Step::Idle;
+    }
+}

@@ -1,0 +1,6 @@
+mod commits;
+mod handover;
+mod jobs;
+mod kafka;
+mod ranges;
+mod rig;

@@ -1,0 +1,140 @@
+//! Logs and one consumer group's commits, in memory.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use crate::member::broker::{Broker, Commit, Commits, Position, RangeGroup};
+use crate::record::PartitionId;
+
+/// The record at each offset has this many milliseconds for each as its timestamp.
+pub(super) const MILLIS_PER_OFFSET: i64 = 1000;
+
+pub(super) fn p(partition: i32) -> PartitionId {
+    PartitionId {
+        queue: 0,
+        partition,
+    }
+}
+
+pub(super) fn commit(offset: i64, metadata: &str) -> Commit {
+    let metadata = metadata.into();
+    Commit { offset, metadata }
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) struct Unavailable;
+
+#[derive(Default)]
+pub(super) struct Kafka {
+    pub(super) logs: BTreeMap<PartitionId, Range<i64>>,
+    pub(super) commits: Commits,
+    pub(super) commit_calls: u32,
+    pub(super) is_down: bool,
+    /// Their commits are dropped without an error.
+    pub(super) forbidden: BTreeSet<PartitionId>,
+    /// How often a client has waited for the lock, and after how many waits it has it.
+    pub(super) waits: u32,
+    pub(super) lock_after: Option<u32>,
+    /// What the lock's holder stores during the first wait.
+    pub(super) stored_meanwhile: Commits,
+    pub(super) job_has_commits: bool,
+    pub(super) wall_clock: i64,
+}
+
+impl Kafka {
+    /// One topic, with a partition for each of these logs.
+    pub(super) fn new(logs: &[Range<i64>]) -> Self {
+        Self {
+            logs: (0..).map(p).zip(logs.iter().cloned()).collect(),
+            lock_after: Some(1),
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn committed(&self, partition: i32) -> Option<i64> {
+        self.commits.get(&p(partition)).map(|commit| commit.offset)
+    }
+
+    fn reach(&self) -> Result<(), Unavailable> {
+        if self.is_down {
+            Err(Unavailable)
+        } else {
+            Ok(())
+        }
+    }
+}
+
+impl Broker for Kafka {
+    type Error = Unavailable;
+
+    fn partitions(&mut self, queue: usize) -> Result<BTreeSet<PartitionId>, Unavailable> {
+        self.reach()?;
+        let ids: BTreeSet<_> = self
+            .logs
+            .keys()
+            .copied()
+            .filter(|id| id.queue == queue)
+            .collect();
+        if ids.is_empty() {
+            Err(Unavailable)
+        } else {
+            Ok(ids)
+        }
+    }
+
+    fn offsets(
+        &mut self,
+        ids: &BTreeSet<PartitionId>,
+        position: Position,
+    ) -> Result<BTreeMap<PartitionId, i64>, Unavailable> {
+        self.reach()?;
+        let find = |mut log: Range<i64>| match position {
+            Position::Start => Some(log.start),
+            Position::End => Some(log.end),
+            Position::Time(millis) => {
+                assert!(millis >= 0, "Kafka gives negative times other meanings");
+                log.find(|offset| offset * MILLIS_PER_OFFSET >= millis)
+            }
+        };
+        let offsets = ids
+            .iter()
+            .filter_map(|id| Some((*id, find(self.logs[id].clone())?)));
+        Ok(offsets.collect())
+    }
+
+    fn read_commits(&mut self, ids: &BTreeSet<PartitionId>) -> Result<Commits, Unavailable> {
+        self.reach()?;
+        let mut commits = self.commits.clone();
+        commits.retain(|id, _| ids.contains(id));
+        Ok(commits)
+    }
+
+    fn commit(&mut self, commits: &Commits) -> Result<(), Unavailable> {
+        self.reach()?;
+        self.commit_calls += 1;
+        let mut allowed = commits.clone();
+        allowed.retain(|id, _| !self.forbidden.contains(id));
+        self.commits.extend(allowed);
+        Ok(())
+    }
+}
+
+impl RangeGroup for Kafka {
+    fn has_lock(&mut self) -> Result<bool, Unavailable> {
+        Ok(self.lock_after.is_some_and(|waits| self.waits >= waits))
+    }
+
+    fn wait_for_lock(&mut self) -> Result<bool, Unavailable> {
+        self.waits += 1;
+        self.commits.append(&mut self.stored_meanwhile);
+        Ok(self.waits < 100)
+    }
+
+    fn job_has_commits(&mut self, _: &BTreeSet<PartitionId>) -> Result<bool, Unavailable> {
+        Ok(self.job_has_commits)
+    }
+
+    fn wall_clock(&self) -> i64 {
+        self.wall_clock
+    }
+}
