@@ -5,6 +5,7 @@
 
 mod app;
 mod drain;
+mod driver;
 mod kafka;
 mod metrics;
 mod monitor;
@@ -12,7 +13,6 @@ mod policy_source;
 mod process;
 mod proxy;
 mod resources;
-mod scratch;
 mod secrets;
 mod session;
 mod supervisor;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use weir_flow::{Engine, Time};
 use weir_policy::StagePlan;
 
-use crate::scratch::Scratch;
+use crate::driver::Scratch;
 
 const BUFFER_MIB: u32 = 32;
 const HOLD_DISK_MIB: u32 = 2048;

@@ -1,0 +1,5 @@
+//! Drives the engine.
+
+mod scratch;
+
+pub(crate) use self::scratch::Scratch;
