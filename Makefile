@@ -57,10 +57,14 @@ dev-images:
 
 # Formatting, linters and types. That crds/ is current is a test.
 # --all-targets leaves out the cluster tests, as a plain `cargo test` must.
+# The engine and the sidecar must build without Kubernetes.
 lint:
 	cargo fmt --all --check
 	cargo clippy $(EVERYTHING) --all-targets -- --deny warnings
 	cargo clippy $(EVERYTHING) --test cluster -- --deny warnings
+	cargo clippy --locked --package weir-policy --no-default-features -- --deny warnings
+	cargo tree --locked --package weir-sidecar --edges normal --prefix none > $(TARGET)/sidecar-crates
+	! grep -E '^(kube|k8s-openapi|schemars) ' $(TARGET)/sidecar-crates
 	$(TOOLS)/shellcheck .ci/run $(shell git ls-files '*.sh')
 	$(TOOLS)/ruff check
 	$(TOOLS)/ruff format --check

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use clap::{Parser, Subcommand, ValueEnum};
-use weir_policy::GoDuration;
+use weir_policy::internal::GoDuration;
 
 use crate::inject::SidecarDefaults;
 

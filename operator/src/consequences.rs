@@ -1,7 +1,7 @@
 //! Warnings about valid edits whose effect on a running stage may surprise. Pure.
 
 use k8s_openapi::api::core::v1::ConfigMap;
-use weir_policy::{POLICY_KEY, PolicyFile, StagePlan, StartFrom};
+use weir_policy::internal::{POLICY_KEY, PolicyFile, StagePlan, StartFrom};
 
 use crate::report::Event;
 

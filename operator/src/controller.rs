@@ -14,7 +14,7 @@ use kube::{Api, Client, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 use tokio_util::sync::CancellationToken;
 use tracing::warn;
-use weir_policy::{MANAGED_BY, PIPELINE_LABEL, Pipeline, PipelineJob};
+use weir_policy::internal::{MANAGED_BY, PIPELINE_LABEL, Pipeline, PipelineJob};
 
 use crate::inject::SidecarDefaults;
 use crate::job::JobReconciler;

@@ -2,7 +2,7 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
-use weir_policy::{
+use weir_policy::internal::{
     EarlierTick, GoDuration, PipelineStatus, Plan, PlannedStage, PolicyFile, StageSummary,
 };
 

@@ -3,7 +3,7 @@
 use k8s_openapi::api::core::v1::ConfigMap;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::{Resource, ResourceExt};
-use weir_policy::{Plan, Problems};
+use weir_policy::internal::{Plan, Problems};
 
 use crate::consequences;
 use crate::observe::Observed;
@@ -103,7 +103,7 @@ pub(crate) fn decide(observed: &Observed) -> Decision<'_> {
     let was_published = report::is_ready(pipeline);
     let mut unwanted: Vec<_> = config_maps.values().collect();
     let (mut changes, mut foreign) = (Vec::new(), Vec::new());
-    for mut wanted in weir_policy::config_maps(plan) {
+    for mut wanted in weir_policy::internal::config_maps(plan) {
         let name = wanted.name_any();
         wanted
             .owner_references_mut()
@@ -194,7 +194,7 @@ fn restored(name: &str, existed: bool) -> Event {
 #[cfg(test)]
 mod tests {
     use serde_json::json;
-    use weir_policy::POLICY_KEY;
+    use weir_policy::internal::POLICY_KEY;
 
     use super::*;
     use crate::fixtures::{edit, published, unseen};

@@ -7,7 +7,7 @@ use json_patch::Patch;
 use kube::ResourceExt;
 use kube::core::DynamicObject;
 use serde_json::{Value, json};
-use weir_policy::{PIPELINE_LABEL, STAGE_LABEL, config_map_name};
+use weir_policy::internal::{PIPELINE_LABEL, STAGE_LABEL, config_map_name};
 
 pub(crate) use self::settings::SidecarDefaults;
 use crate::args::{is_dns_label, object_name};

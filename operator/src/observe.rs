@@ -10,7 +10,7 @@ use kube::core::ObjectMeta;
 use kube::{Api, Client, Resource, ResourceExt};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use weir_policy::{Pipeline, PipelineStatus, Plan, Problems};
+use weir_policy::internal::{Pipeline, PipelineStatus, Plan, Problems};
 
 /// Where a namespaced object is.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,7 +41,7 @@ pub(crate) struct StoredPipeline {
 
 impl StoredPipeline {
     pub(crate) fn plan(&self) -> Result<Plan, Problems> {
-        weir_policy::plan(&Pipeline::from_value(manifest(self, &self.spec))?)
+        weir_policy::internal::plan(&Pipeline::from_value(manifest(self, &self.spec))?)
     }
 
     pub(crate) fn generation(&self) -> i64 {
@@ -90,7 +90,7 @@ pub(crate) async fn observe(
     if let Ok(plan) = &plan {
         let api = Api::<ConfigMap>::namespaced(client.clone(), namespace);
         names.extend(
-            weir_policy::config_maps(plan)
+            weir_policy::internal::config_maps(plan)
                 .iter()
                 .map(ResourceExt::name_any),
         );

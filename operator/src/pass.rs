@@ -9,7 +9,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::runtime::controller::Action;
 use kube::{Client, Resource};
 use tracing::debug;
-use weir_policy::{PipelineStatus, config_map_name};
+use weir_policy::internal::{PipelineStatus, config_map_name};
 
 use crate::desired::{self, Verdict};
 use crate::metrics::Metrics;

@@ -2,7 +2,7 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use k8s_openapi::jiff::Timestamp;
-use weir_policy::{PipelineStatus, Problems};
+use weir_policy::internal::{PipelineStatus, Problems};
 
 use crate::desired::Verdict;
 use crate::observe::StoredPipeline;

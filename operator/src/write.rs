@@ -13,7 +13,7 @@ use kube::core::{ApiResource, DynamicObject, ObjectMeta, PartialObjectMeta};
 use kube::{Api, Client, Resource, ResourceExt};
 use serde_json::{Map, Value, json};
 use tracing::{debug, info, warn};
-use weir_policy::{PipelineJobStatus, PipelineStatus};
+use weir_policy::internal::{PipelineJobStatus, PipelineStatus};
 
 use crate::desired::Write;
 use crate::job::StoredJob;

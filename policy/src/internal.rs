@@ -1,32 +1,55 @@
-//! What Weir's own crates share. It may change in any release.
+//! What Weir's own crates share: the current types, under their released names. It may change in
+//! any release.
 
-pub use crate::formats::Format;
-pub use crate::job::{
-    Afterwards, Dependency, JobPlan, Moment, Phase, PipelineJob, PipelineJobSpec,
-    PipelineJobStatus, Run, RunPlan, SnapshotPlan, UnmetNeed,
+#[cfg(feature = "kubernetes")]
+pub use crate::derive::{plan, plan_job};
+pub use crate::names::{
+    JOB_LABEL, MANAGED_BY, PIPELINE_LABEL, POLICY_KEY, STAGE_LABEL, config_map_name,
+    job_config_map_name,
 };
-pub use crate::pipeline_status::{EarlierTick, PipelineStatus, StageSummary};
-pub use crate::plan::{Plan, PlannedStage, plan};
+pub use crate::plan::features::{Features, NewFeatures, listed as listed_features};
+#[cfg(feature = "kubernetes")]
+pub use crate::plan::job::JobPlan;
+pub use crate::plan::pipeline::{Plan, PlannedStage};
+pub use crate::plan::run::Run;
+pub use crate::plan::stage::{DeliveryPlan, QueuePlan, RunPlan, StagePlan};
 pub use crate::policy_file::{PolicyFile, PolicyFileError};
 pub use crate::problem::{FieldPath, Problem, Problems, Step};
-pub use crate::render::{
-    JOB_LABEL, MANAGED_BY, PIPELINE_LABEL, POLICY_KEY, STAGE_LABEL, config_map_name, config_maps,
-    job_config_map, job_config_map_name,
+#[cfg(feature = "kubernetes")]
+pub use crate::render::config_maps::{config_maps, job_config_map};
+#[cfg(feature = "kubernetes")]
+pub use crate::render::crds::crds;
+#[cfg(feature = "kubernetes")]
+pub use crate::spec::job::Afterwards;
+#[cfg(feature = "kubernetes")]
+pub use crate::spec::job::{PipelineJob, PipelineJobSpec};
+#[cfg(feature = "kubernetes")]
+pub use crate::spec::job_status::PipelineJobStatus;
+#[cfg(feature = "kubernetes")]
+pub use crate::spec::pipeline::{Pipeline, PipelineSpec};
+#[cfg(feature = "kubernetes")]
+pub use crate::spec::pipeline_status::{PipelineStatus, StageSummary};
+pub use crate::stable::choices::{
+    Encoding, Format, OnExpire, OnTimeout, Ordering, Sharing, StartFrom,
 };
-pub use crate::schema::crds;
-pub use crate::spec::{Pipeline, PipelineSpec};
-pub use crate::stage_plan::{
-    AdaptivePlan, CompletionPlan, DeliveryPlan, Encoding, HoldPlan, HttpPlan, OnExpire, OnTimeout,
-    Ordering, ProxyPlan, QueuePlan, RatePlan, RetryPlan, Selector, Sharing, StagePlan, StartFrom,
+pub use crate::stable::duration::GoDuration;
+pub use crate::stable::moment::Moment;
+pub use crate::stable::plans::{
+    AdaptivePlan, CompletionPlan, Dependency, HoldPlan, HttpPlan, ProxyPlan, RatePlan, RetryPlan,
+    SnapshotPlan,
 };
-pub use crate::status;
-pub use crate::units::GoDuration;
+#[cfg(feature = "kubernetes")]
+pub use crate::stable::resource_status::{EarlierTick, Phase, UnmetNeed};
+pub use crate::stable::selector::Selector;
+#[cfg(feature = "kubernetes")]
 pub use crate::yaml::to_yaml;
 
-/// Checks all of a job that can be checked without its Pipeline, and applies the defaults.
-///
-/// # Errors
-/// With everything that makes it invalid.
-pub fn plan_job(job: &PipelineJob) -> Result<JobPlan, Problems> {
-    job.plan()
+/// The sidecar as a part of a pod.
+pub mod sidecar {
+    pub use crate::sidecar::*;
+}
+
+/// What a sidecar serves at `/status`, and says by its exit code.
+pub mod status {
+    pub use crate::sidecar_status::*;
 }

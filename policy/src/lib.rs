@@ -16,59 +16,71 @@
 //! assert_eq!(plan.tick, Duration::from_secs(14));
 //! # Ok::<(), weir_policy::Problems>(())
 //! ```
+//!
+//! The items here are frozen at Weir's first release. They refuse a later feature by name.
+//!
+//! The cargo feature `kubernetes`, which is on by default, adds the resources and all that needs
+//! them. Without it the crate has what a sidecar needs: a stage's plan, its file, and the status.
+
+// Each module imports only from those before it in this order: problem, names, sidecar, stable,
+// sidecar_status, yaml, rules, schema, spec, plan, derive, v1, policy_file, render, internal.
+
+// Some rules and messages serve only the resources. The full build finds those that serve nothing.
+#![cfg_attr(not(feature = "kubernetes"), allow(dead_code))]
 
 #[doc(hidden)]
 pub mod internal;
-pub mod status;
 
-mod cel;
-mod completion;
-mod decode;
-mod formats;
-mod graph;
-mod hold;
-mod ineffective;
-mod job;
-mod ledger;
-mod millis;
-mod pipeline_status;
+#[cfg(feature = "kubernetes")]
+mod derive;
+mod names;
 mod plan;
 mod policy_file;
-mod priority;
 mod problem;
-mod properties;
-mod proxy;
-mod rate;
+#[cfg(feature = "kubernetes")]
 mod render;
+mod rules;
+#[cfg(feature = "kubernetes")]
 mod schema;
-mod selector;
-mod shape;
+mod sidecar;
+mod sidecar_status;
+#[cfg(feature = "kubernetes")]
 mod spec;
-mod stage;
-mod stage_plan;
-mod syntax;
-mod timeouts;
-mod units;
+mod stable;
+mod v1;
+#[cfg(feature = "kubernetes")]
 mod yaml;
 
-pub use formats::Format;
-pub use job::{
-    Afterwards, Dependency, JobPlan, Moment, Phase, PipelineJob, PipelineJobSpec,
-    PipelineJobStatus, Run, RunPlan, SnapshotPlan, UnmetNeed,
+pub use names::{
+    JOB_LABEL, MANAGED_BY, PIPELINE_LABEL, POLICY_KEY, STAGE_LABEL, config_map_name,
+    job_config_map_name,
 };
-pub use pipeline_status::{EarlierTick, PipelineStatus, StageSummary};
-pub use plan::{Plan, PlannedStage, plan};
-pub use policy_file::{PolicyFile, PolicyFileError};
 pub use problem::{FieldPath, Problem, Problems, Step};
-pub use render::{
-    JOB_LABEL, MANAGED_BY, PIPELINE_LABEL, POLICY_KEY, STAGE_LABEL, config_map_name, config_maps,
-    job_config_map, job_config_map_name,
+#[cfg(feature = "kubernetes")]
+pub use render::crds::crds;
+#[cfg(feature = "kubernetes")]
+pub use render::v1::{config_maps, job_config_map};
+#[cfg(feature = "kubernetes")]
+pub use spec::job::Afterwards;
+pub use stable::choices::{Encoding, Format, OnExpire, OnTimeout, Ordering, Sharing, StartFrom};
+pub use stable::duration::GoDuration;
+pub use stable::moment::Moment;
+pub use stable::plans::{
+    AdaptivePlan, CompletionPlan, Dependency, HoldPlan, HttpPlan, ProxyPlan, RatePlan, RetryPlan,
+    SnapshotPlan,
 };
-pub use schema::crds;
-pub use spec::{Pipeline, PipelineSpec};
-pub use stage_plan::{
-    AdaptivePlan, CompletionPlan, DeliveryPlan, Encoding, HoldPlan, HttpPlan, OnExpire, OnTimeout,
-    Ordering, ProxyPlan, QueuePlan, RatePlan, RetryPlan, Selector, Sharing, StagePlan, StartFrom,
-};
-pub use units::GoDuration;
+#[cfg(feature = "kubernetes")]
+pub use stable::resource_status::{EarlierTick, Phase, UnmetNeed};
+pub use stable::selector::Selector;
+#[cfg(feature = "kubernetes")]
+pub use v1::job::{JobPlan, PipelineJob, PipelineJobSpec};
+#[cfg(feature = "kubernetes")]
+pub use v1::pipeline::{Pipeline, PipelineSpec, Plan, PlannedStage, plan};
+pub use v1::policy_file::{PolicyFile, PolicyFileError};
+#[cfg(feature = "kubernetes")]
+pub use v1::resource_status::{PipelineJobStatus, PipelineStatus, StageSummary};
+pub use v1::run::Run;
+pub use v1::stage::{DeliveryPlan, QueuePlan, RunPlan, StagePlan};
+pub use v1::status;
+#[cfg(feature = "kubernetes")]
 pub use yaml::to_yaml;

@@ -1,25 +1,22 @@
 //! `policy.json`: how a stage's plan travels from the operator to a sidecar.
+//!
+//! A sidecar skips fields that it does not know, so by itself it would ignore a new limit and still
+//! report the new revision. Therefore only a plan that uses no newer feature is written in format 1,
+//! which every sidecar reads. Any other is in format 2, and lists the features that it `requires`.
+//! The first release refuses that format, and later ones refuse a feature that they do not know.
 
-use std::collections::BTreeSet;
-use std::time::Duration;
+use serde::Deserialize;
 
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
-
-use crate::job::RunPlan;
-use crate::priority::{self, MAX_PRIORITY};
-use crate::problem::{FieldPath, Findings, Problems};
-use crate::stage_plan::{DeliveryPlan, StagePlan};
-use crate::syntax::Syntax;
-use crate::units::{GoDuration, MAX_BATCH_BYTES};
-use crate::{completion, hold, ledger, properties, proxy, rate, stage};
-
-/// Goes up only with a change that an older sidecar must not ignore. New fields alone need none.
-const FORMAT_VERSION: u64 = 1;
+use crate::plan::features::{Features, NewFeatures, listed};
+use crate::plan::invariants;
+use crate::plan::json::{self, DecodeError, Document, Requires, Version};
+use crate::plan::stage::StagePlan;
+use crate::problem::Problems;
+use crate::v1::policy_file as v1;
+use crate::v1::stage::in_format_1;
 
 /// A stage's plan and its revision.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 pub struct PolicyFile {
     /// A hash of the plan, by which the operator tells what a sidecar runs.
     pub revision: String,
@@ -38,264 +35,222 @@ pub enum PolicyFileError {
     Malformed(String),
     /// It was written for another version of Weir.
     #[error(
-        "the policy has format version {0}, and this program reads version {FORMAT_VERSION}; run \
-         the same release of the sidecar as of the operator"
+        "the policy has format version {0}, and this program reads versions 1 and 2; run the \
+         same release of the sidecar as of the operator"
     )]
     UnknownVersion(u64),
+    /// It requires these features, which a later release has.
+    #[error(
+        "the policy requires {}, which this release does not have; restart the pod, so that it gets \
+         the same release of the sidecar as of the operator",
+        listed(.0)
+    )]
+    UnknownFeatures(Vec<String>),
     /// It holds a plan that no valid Pipeline gives.
     #[error("the policy cannot be enforced: {}", .0.to_string().replace('\n', ". "))]
     Invalid(Problems),
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Versioned<T> {
-    format_version: u64,
-    #[serde(flatten)]
-    content: T,
+impl From<DecodeError> for PolicyFileError {
+    fn from(error: DecodeError) -> Self {
+        match error {
+            DecodeError::Incomplete => Self::Incomplete,
+            DecodeError::Malformed(message) => Self::Malformed(message),
+        }
+    }
 }
 
 impl PolicyFile {
     /// Gives a plan its revision.
     pub fn new(plan: StagePlan) -> Self {
-        let revision = short_hash(serde_json::to_vec(&plan).expect("a plan to be JSON"));
+        let revision = match in_format_1(&plan, Features::KNOWN) {
+            Ok(released) => json::revision(&released),
+            Err(_) => json::revision(&plan),
+        };
         Self { revision, plan }
     }
 
-    /// The file's text.
-    pub fn to_json(&self) -> String {
-        let file = Versioned {
-            format_version: FORMAT_VERSION,
-            content: self,
-        };
-        serde_json::to_string_pretty(&file).expect("a plan to be JSON") + "\n"
+    /// The features that a sidecar must have to enforce it, by name.
+    pub fn requires(&self) -> Vec<String> {
+        Features::KNOWN.used_by(&self.plan)
     }
 
-    /// Reads a file. Unknown fields are skipped, so that a sidecar can read a newer operator's
-    /// files; for the same reason the revision is taken as written.
+    /// The file's text, in the oldest format that can hold its plan.
+    pub fn to_json(&self) -> String {
+        self.to_json_with(Features::KNOWN)
+    }
+
+    /// Reads a file. Unknown fields are skipped, since those that matter come with a feature. For
+    /// the same reason the revision is taken as written.
     ///
     /// # Errors
-    /// If the file is incomplete or of another version, or its plan could not be enforced.
+    /// If the file is incomplete, is for a later release, or has a plan that could not be enforced.
     pub fn parse(bytes: &[u8]) -> Result<Self, PolicyFileError> {
-        let Versioned {
-            format_version,
-            content: (),
-        } = decode(bytes)?;
-        if format_version != FORMAT_VERSION {
-            return Err(PolicyFileError::UnknownVersion(format_version));
+        Self::parse_with(bytes, Features::KNOWN)
+    }
+
+    fn to_json_with(&self, features: Features) -> String {
+        match in_format_1(&self.plan, features) {
+            Ok(plan) => {
+                let revision = self.revision.clone();
+                v1::PolicyFile { revision, plan }.to_json()
+            }
+            Err(required) => {
+                let document = Document {
+                    format_version: 2,
+                    requires: required.names(),
+                    revision: &self.revision,
+                    plan: &self.plan,
+                };
+                document.to_json()
+            }
         }
-        let file: Self = decode(bytes)?;
-        let mut check = Invariants::default();
-        check.text(FieldPath::of("revision"), Syntax::Group, &file.revision);
-        check.plan(&file.plan);
-        check.0.finish().map_err(PolicyFileError::Invalid)?;
+    }
+
+    fn parse_with(bytes: &[u8], features: Features) -> Result<Self, PolicyFileError> {
+        let Version { format_version } = json::decode(bytes)?;
+        let file: Self = match format_version {
+            1 => json::decode::<v1::PolicyFile>(bytes)?.into(),
+            2 => {
+                let Requires { mut requires } = json::decode(bytes)?;
+                requires.retain(|name| !features.names().any(|known| known == name));
+                if !requires.is_empty() {
+                    return Err(PolicyFileError::UnknownFeatures(requires));
+                }
+                json::decode(bytes)?
+            }
+            other => return Err(PolicyFileError::UnknownVersion(other)),
+        };
+        invariants::check(&file.revision, &file.plan).map_err(PolicyFileError::Invalid)?;
         Ok(file)
     }
 }
 
-/// The first 8 bytes of the SHA-256, in hexadecimal.
-pub(crate) fn short_hash(bytes: impl AsRef<[u8]>) -> String {
-    let hash = Sha256::digest(bytes);
-    hash[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+impl From<v1::PolicyFile> for PolicyFile {
+    fn from(file: v1::PolicyFile) -> Self {
+        Self {
+            revision: file.revision,
+            plan: file.plan.into(),
+        }
+    }
 }
 
-fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, PolicyFileError> {
-    let malformed = |error: &dyn std::error::Error| {
-        PolicyFileError::Malformed(error.to_string().replace(char::is_control, " "))
+impl TryFrom<PolicyFile> for v1::PolicyFile {
+    type Error = NewFeatures;
+
+    fn try_from(file: PolicyFile) -> Result<Self, NewFeatures> {
+        let PolicyFile { revision, plan } = file;
+        Ok(Self {
+            revision,
+            plan: plan.try_into()?,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::derive::plan;
+    use crate::plan::features::Feature;
+    use crate::spec::pipeline::Pipeline;
+
+    // Releases in which two of today's fields would be new.
+    const SUSPEND: Feature = Feature {
+        name: "suspend",
+        is_used_by: |plan| plan.suspend,
     };
-    let mut json = serde_json::Deserializer::from_slice(bytes);
-    match serde_path_to_error::deserialize(&mut json) {
-        Ok(value) => json
-            .end()
-            .map(|()| value)
-            .map_err(|error| malformed(&error)),
-        Err(error) if error.inner().is_eof() => Err(PolicyFileError::Incomplete),
-        Err(error) => Err(malformed(&error)),
-    }
-}
+    const RATE: Feature = Feature {
+        name: "rate",
+        is_used_by: |plan| plan.rate.is_some(),
+    };
+    const OLDER: Features = Features::of(&[SUSPEND]);
+    const NEWER: Features = Features::of(&[SUSPEND, RATE]);
 
-/// Checks what the engine relies on. The file may have been edited since it was rendered.
-#[derive(Default)]
-struct Invariants(Findings);
-
-impl Invariants {
-    fn plan(&mut self, plan: &StagePlan) {
-        let at = |field| FieldPath::of("plan").field(field);
-        let cap = plan.max_in_flight;
-        self.text(at("pipeline"), Syntax::Label, &plan.pipeline);
-        self.text(at("name"), Syntax::Label, &plan.name);
-        self.duration(at("messageTimeoutMs"), 1, plan.message_timeout);
-        self.require(
-            at("maxInFlight"),
-            cap <= stage::MAX_COUNT,
-            "must fit in an int32",
+    fn file(fields: &str) -> PolicyFile {
+        let manifest = format!(
+            "{{apiVersion: weir.dev/v1alpha1, kind: Pipeline, metadata: {{name: p}},
+              spec: {{stages: [{{name: s, queues: [{{topic: t}}], {fields}}}]}}}}"
         );
-        let reopens = plan.resume_threshold < cap.get();
-        self.require(at("resumeThreshold"), reopens, "must be below maxInFlight");
-        self.require(
-            at("queues"),
-            !plan.queues.is_empty(),
-            "needs at least 1 item",
+        let mut plan = plan(&Pipeline::from_yaml(&manifest).unwrap()).unwrap();
+        PolicyFile::new(plan.stages.remove(0).plan)
+    }
+
+    fn with_both() -> Value {
+        serde_json::from_str(&file("suspend: true, rate: {max: 5}").to_json_with(NEWER)).unwrap()
+    }
+
+    fn parse(file: &Value, features: Features) -> Result<PolicyFile, PolicyFileError> {
+        PolicyFile::parse_with(file.to_string().as_bytes(), features)
+    }
+
+    #[test]
+    fn a_plan_that_uses_nothing_new_is_in_format_1_whichever_release_writes_it() {
+        let released = v1::PolicyFile::try_from(file("")).unwrap();
+        assert_eq!(file("").to_json_with(NEWER), released.to_json());
+    }
+
+    #[test]
+    fn any_other_is_in_format_2_and_requires_only_what_it_uses() {
+        let one: Value = serde_json::from_str(&file("suspend: true").to_json_with(NEWER)).unwrap();
+        assert_eq!(one["formatVersion"], 2);
+        assert_eq!(one["requires"], json!(["suspend"]));
+        assert_eq!(parse(&one, OLDER).unwrap(), file("suspend: true"));
+
+        assert_eq!(with_both()["requires"], json!(["rate", "suspend"]));
+        assert!(parse(&with_both(), NEWER).unwrap().plan.rate.is_some());
+    }
+
+    #[test]
+    fn an_unknown_feature_is_refused_by_name_whatever_the_plan_holds() {
+        let mut file = with_both();
+        file["plan"]["ordering"] = json!("Later");
+        let message = parse(&file, OLDER).unwrap_err().to_string();
+        assert!(
+            message.starts_with(r#"the policy requires the feature "rate", which"#),
+            "{message}"
         );
+        assert!(message.contains("restart the pod"), "{message}");
+    }
 
-        let mut topics = BTreeSet::new();
-        for (index, queue) in plan.queues.iter().enumerate() {
-            let at = |field| at("queues").index(index).field(field);
-            self.text(at("topic"), Syntax::Topic, &queue.topic);
-            self.require(at("topic"), topics.insert(&queue.topic), "is listed twice");
-            self.require(
-                at("batchSize"),
-                queue.bypass || queue.batch_size <= cap,
-                "is above maxInFlight",
-            );
-            self.duration(at("batchTimeoutMs"), 1, queue.batch_timeout);
-            let in_time = queue.batch_timeout < plan.message_timeout;
-            self.require(
-                at("batchTimeoutMs"),
-                in_time,
-                "must be below messageTimeoutMs",
-            );
-            let fits = queue.batch_max_bytes.get() <= MAX_BATCH_BYTES;
-            self.require(at("batchMaxBytes"), fits, "is above 64Mi");
-            let ranks = (-MAX_PRIORITY..=MAX_PRIORITY).contains(&queue.priority);
-            let range = format!("must be from -{MAX_PRIORITY} to {MAX_PRIORITY}");
-            self.require(at("priority"), ranks, &range);
-            if let Some(hold) = &queue.hold {
-                self.duration(at("hold.maxAgeMs"), 1, hold.max_age);
-                if let Some(idle) = hold.idle_timeout {
-                    self.duration(at("hold.idleTimeoutMs"), 1, idle);
-                }
-            }
+    #[test]
+    fn the_released_types_refuse_each_new_feature_by_name() {
+        let both = r#"uses the features "rate", "suspend", which"#;
+        let plan = file("suspend: true, rate: {max: 5}").plan;
+        let by_conversion = in_format_1(&plan, NEWER).unwrap_err().to_string();
+        let by_parser = v1::PolicyFile::parse(with_both().to_string().as_bytes());
+        for message in [by_conversion, by_parser.unwrap_err().to_string()] {
+            assert!(message.contains(both), "{message}");
         }
-        hold::check(plan, &FieldPath::of("plan"), &mut self.0);
-        priority::check_shares(&plan.queues, &at("queues"), &mut self.0);
-        self.ledger(plan);
-        self.completion(plan);
-        let looks_inside = plan.completion.is_some()
-            || plan.job.is_some()
-            || (plan.queues.iter()).any(|it| it.hold.is_some() || it.group_by.is_some());
-        let message = "cannot go with a hold, groupBy, completion or a job";
-        self.require(
-            at("delivery.proxy"),
-            plan.proxy().is_none() || !looks_inside,
-            message,
+    }
+
+    #[test]
+    fn format_2_is_checked_as_format_1_is_and_no_later_one_is_read() {
+        for (pointer, value, expected) in [
+            (
+                "/plan/resumeThreshold",
+                json!(5000),
+                "must be below maxInFlight",
+            ),
+            ("/requires", json!(null), "malformed (requires: "),
+            ("/formatVersion", json!(3), "has format version 3"),
+        ] {
+            let mut file = with_both();
+            *file.pointer_mut(pointer).unwrap() = value;
+            let message = parse(&file, NEWER).unwrap_err().to_string();
+            assert!(message.contains(expected), "{message}");
+        }
+    }
+
+    #[test]
+    fn a_file_s_own_names_are_escaped_and_cut_short() {
+        let file = json!({"formatVersion": 2, "requires": vec!["\u{1b}[2J".repeat(99); 1000]});
+        let message = parse(&file, NEWER).unwrap_err().to_string();
+        assert!(
+            !message.contains('\u{1b}') && message.len() < 2000,
+            "{message}"
         );
-
-        if let Some(rate) = &plan.rate {
-            self.duration(at("rate.intervalMs"), 100, rate.interval);
-            rate::check(rate, &at("rate"), &mut self.0);
-        }
-
-        let retry = &plan.retry;
-        self.duration(at("retry.backoffMs"), 1, retry.backoff);
-        self.duration(at("retry.maxBackoffMs"), 1, retry.max_backoff);
-        let ordered = retry.backoff <= retry.max_backoff;
-        self.require(at("retry.backoffMs"), ordered, stage::BACKOFF_ABOVE_LIMIT);
-        let path = at("retry.deadLetterTopic");
-        if let Some(topic) = &retry.dead_letter_topic {
-            self.text(path.clone(), Syntax::Topic, topic);
-            self.require(path, !topics.contains(topic), stage::DEAD_LETTER_LOOP);
-        } else if let Some(http) = plan.delivery.as_ref().and_then(|it| it.http.as_ref()) {
-            let unused = http.dead_letter_on.is_empty();
-            self.require(path, unused, stage::NEEDS_DEAD_LETTER_TOPIC);
-        }
-
-        if let Some(delivery) = &plan.delivery {
-            self.delivery(delivery, plan.job.as_ref());
-        }
-    }
-
-    fn job(&mut self, job: &RunPlan, group: &str) {
-        let at = |field| FieldPath::of("plan.job").field(field);
-        self.text(at("name"), Syntax::JobName, &job.name);
-        self.text(at("liveGroup"), Syntax::Group, &job.live_group);
-        self.text(at("rangeId"), Syntax::Label, &job.range_id);
-        let own = group.strip_prefix(&format!("{}.job.", job.live_group));
-        self.require(
-            FieldPath::of("plan.delivery.consumerGroup"),
-            own.is_some_and(|own| Syntax::ObjectName.accepts(own)),
-            "must be job.liveGroup followed by .job. and the job's name",
-        );
-        if let Some(snapshots) = &job.snapshots {
-            self.duration(at("snapshots.everyMs"), 1000, snapshots.every);
-        }
-    }
-
-    fn ledger(&mut self, plan: &StagePlan) {
-        let Some(topic) = &plan.ledger_topic else {
-            return;
-        };
-        let path = FieldPath::of("plan.ledgerTopic");
-        self.text(path.clone(), Syntax::Topic, topic);
-        if let Some(other) = ledger::other_use(topic, plan) {
-            self.0.error(path, format!("is also {other}"));
-        }
-    }
-
-    fn completion(&mut self, plan: &StagePlan) {
-        let Some(completion) = &plan.completion else {
-            return;
-        };
-        let path = FieldPath::of("plan.completion");
-        let topics = path.field("topics");
-        self.require(
-            topics.clone(),
-            !completion.topics.is_empty(),
-            "needs at least 1 item",
-        );
-        let mut seen = BTreeSet::new();
-        for (index, topic) in completion.topics.iter().enumerate() {
-            self.text(topics.index(index), Syntax::Topic, topic);
-            self.require(topics.index(index), seen.insert(topic), "is listed twice");
-        }
-        self.duration(path.field("timeoutMs"), 1, completion.timeout);
-        completion::check(plan, &FieldPath::of("plan"), &path, &mut self.0);
-    }
-
-    fn delivery(&mut self, delivery: &DeliveryPlan, job: Option<&RunPlan>) {
-        let at = |field| FieldPath::of("plan.delivery").field(field);
-        self.text(
-            at("bootstrapServers"),
-            Syntax::Servers,
-            &delivery.bootstrap_servers,
-        );
-        match job {
-            Some(job) => self.job(job, &delivery.consumer_group),
-            None => self.text(at("consumerGroup"), Syntax::Group, &delivery.consumer_group),
-        }
-        let is_one_kind = delivery.http.is_some() != delivery.proxy.is_some();
-        self.require(FieldPath::of("plan.delivery"), is_one_kind, proxy::ONE_KIND);
-        if let Some(http) = &delivery.http {
-            self.text(at("http.path"), Syntax::UriPath, &http.path);
-            let allowed = http
-                .dead_letter_on
-                .iter()
-                .all(|&it| stage::may_dead_letter_on(it));
-            self.require(
-                at("http.deadLetterOn"),
-                allowed,
-                &stage::reserved_status_message(),
-            );
-        }
-        properties::check(&delivery.properties, &at("properties"), &mut self.0);
-    }
-
-    fn duration(&mut self, path: FieldPath, min_millis: u64, value: Duration) {
-        let holds = Syntax::duration_from(min_millis).accepts(&GoDuration(value).to_string());
-        self.require(
-            path,
-            holds,
-            &format!("must be from {min_millis} ms to 24 h"),
-        );
-    }
-
-    fn text(&mut self, path: FieldPath, syntax: Syntax, text: &str) {
-        self.require(path, syntax.accepts(text), &syntax.requirement());
-    }
-
-    fn require(&mut self, path: FieldPath, holds: bool, message: &str) {
-        if !holds {
-            self.0.error(path, message);
-        }
+        assert!(message.contains("and 992 more"), "{message}");
     }
 }

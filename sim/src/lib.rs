@@ -16,7 +16,7 @@ mod world;
 
 use std::time::Duration;
 
-use weir_policy::Pipeline;
+use weir_policy::internal::Pipeline;
 use weir_policy::internal::StagePlan;
 
 use weir_flow::internal::{PartitionId, Time};
@@ -40,7 +40,7 @@ fn plan(group: &str, timeout_seconds: u64, fields: &str) -> StagePlan {
            stages: [{{name: s, consumerGroup: {group}, deliver: {{http: {{port: 8080}}}},
                       {fields}}}]}}}}"
     );
-    let planned = Pipeline::from_yaml(&manifest).and_then(|p| weir_policy::plan(&p));
+    let planned = Pipeline::from_yaml(&manifest).and_then(|p| weir_policy::internal::plan(&p));
     let planned = planned.unwrap_or_else(|problems| panic!("{problems}"));
     planned.stage("s").unwrap().plan.clone()
 }

@@ -97,7 +97,7 @@ impl World {
                 engine.handle_completion(&completion_id(id, offset), own);
             }
             News::Edit => {
-                assert!(engine.reconfigure(&stage.plan, own));
+                assert!(engine.reconfigure(&stage.plan.clone().try_into().unwrap(), own));
                 self.referee.note_plan(index, Some(&stage.plan), now);
             }
             News::Rejoin if replica.leaves_by.is_some() => {}

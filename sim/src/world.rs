@@ -71,7 +71,12 @@ impl World {
     pub(super) fn join(&mut self, stage: usize) {
         let (index, now) = (self.replicas.len(), self.agenda.now);
         let (plan, ahead) = (&self.stages[stage].plan, ms(self.rng.u64(..1 << 30)));
-        let mut engine = Engine::new(plan.clone(), self.rng.u64(..), 64 << 20, now + ahead);
+        let mut engine = Engine::new(
+            plan.clone().try_into().unwrap(),
+            self.rng.u64(..),
+            64 << 20,
+            now + ahead,
+        );
         if let Some(rule) = self.broken_rule {
             engine.break_rule(rule);
         }
@@ -131,7 +136,11 @@ impl World {
 
     pub(super) fn status(&self, index: usize) -> FlowStatus {
         let Replica { engine, ahead, .. } = &self.replicas[index];
-        engine.as_ref().unwrap().status(self.agenda.now + *ahead)
+        engine
+            .as_ref()
+            .unwrap()
+            .status(self.agenda.now + *ahead)
+            .into()
     }
 
     /// Runs for so many milliseconds, within the cap and the rate.

@@ -9,7 +9,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 use kube::{Resource, ResourceExt};
 use serde_json::Value;
-use weir_policy::{GoDuration, JobPlan, Phase, PipelineJobStatus, PolicyFile, UnmetNeed};
+use weir_policy::internal::{GoDuration, JobPlan, Phase, PipelineJobStatus, PolicyFile, UnmetNeed};
 
 use super::observe::{Observed, is_of_run};
 use super::outcome::{self, Outcome};
@@ -225,7 +225,7 @@ impl Step {
             )
         };
         let clients = needs::clients_plan(observed, &self.pinned(plan)).map_err(kept)?;
-        let mut map = weir_policy::job_config_map(plan, &clients);
+        let mut map = weir_policy::internal::job_config_map(plan, &clients);
         (map.owner_references_mut()).extend(observed.job.controller_owner_ref(&()));
         self.policy = Some((map, PolicyFile::new(clients).revision));
         Ok(())

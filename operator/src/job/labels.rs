@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::api::networking::v1::NetworkPolicy;
 use kube::ResourceExt;
-use weir_policy::{JobPlan, PIPELINE_LABEL, STAGE_LABEL};
+use weir_policy::internal::{JobPlan, PIPELINE_LABEL, STAGE_LABEL};
 
 use super::observe::Surroundings;
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::api::core::v1::Node;
 use k8s_openapi::api::discovery::v1::EndpointSlice;
-use weir_policy::{Dependency, JobPlan, StagePlan, UnmetNeed, job_config_map_name};
+use weir_policy::internal::{Dependency, JobPlan, StagePlan, UnmetNeed, job_config_map_name};
 
 use super::observe::Observed;
 use super::template::Template;

@@ -13,9 +13,9 @@ use kube::core::{NamespaceResourceScope, ObjectMeta};
 use kube::{Api, Client, Resource, ResourceExt};
 use serde::Deserialize;
 use serde_json::Value;
-use weir_policy::{
+use weir_policy::internal::{
     Dependency, JOB_LABEL, JobPlan, POLICY_KEY, Phase, PipelineJob, PipelineJobStatus, PolicyFile,
-    Problems, StagePlan, config_map_name, job_config_map_name,
+    Problems, StagePlan, config_map_name, job_config_map_name, plan_job,
 };
 
 use super::{RUN_LABEL, needs};
@@ -35,7 +35,7 @@ pub(crate) struct StoredJob {
 
 impl StoredJob {
     pub(crate) fn plan(&self) -> Result<JobPlan, Problems> {
-        PipelineJob::from_value(manifest(self, &self.spec))?.plan()
+        plan_job(&PipelineJob::from_value(manifest(self, &self.spec))?)
     }
 
     pub(super) fn status(&self) -> PipelineJobStatus {

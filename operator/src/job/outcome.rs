@@ -4,7 +4,7 @@ use k8s_openapi::api::batch::v1::{Job, JobCondition};
 use k8s_openapi::api::core::v1::{ContainerState, ContainerStateTerminated, Pod};
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
-use weir_policy::status::EXIT_FAILED;
+use weir_policy::internal::status::EXIT_FAILED;
 
 /// A mesh's proxy that is an ordinary container never exits, and keeps its pod from ending.
 const LINGERING: SignedDuration = SignedDuration::from_mins(1);

@@ -7,7 +7,7 @@ use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::jiff::Timestamp;
 use kube::runtime::controller::Action;
 use kube::{Client, Resource, ResourceExt};
-use weir_policy::{Phase, PipelineJobStatus};
+use weir_policy::internal::{Phase, PipelineJobStatus};
 
 use super::course::{self, Step};
 use super::observe::{self, Observed, is_of_run};

@@ -7,8 +7,8 @@ use std::path::Path;
 
 use kube::{Resource, ResourceExt};
 use serde_json::{Value, json};
-use weir_policy::status::{EXIT_FAILED, EXIT_UNFINISHED};
-use weir_policy::{
+use weir_policy::internal::status::{EXIT_FAILED, EXIT_UNFINISHED};
+use weir_policy::internal::{
     Afterwards, JOB_LABEL, JobPlan, MANAGED_BY, PIPELINE_LABEL, STAGE_LABEL, config_map_name,
     job_config_map_name,
 };

@@ -6,7 +6,7 @@ use clap::Parser;
 use k8s_openapi::jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use weir_policy::Phase;
+use weir_policy::internal::Phase;
 
 use super::course::{self, Step};
 use super::observe::{Observed, StoredJob, Surroundings};

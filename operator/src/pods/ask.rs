@@ -9,7 +9,7 @@ use http_body_util::{BodyExt, Empty, Limited};
 use hyper_util::client::legacy::Client;
 use hyper_util::rt::TokioExecutor;
 use serde::Deserialize;
-use weir_policy::status::JobStatus;
+use weir_policy::internal::status::JobStatus;
 
 /// A NetworkPolicy drops packets without a word, and the pass waits this long to find out.
 const TIMEOUT: Duration = Duration::from_secs(1);

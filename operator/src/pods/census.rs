@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use weir_policy::{GoDuration, PIPELINE_LABEL, PipelineStatus, STAGE_LABEL};
+use weir_policy::internal::{GoDuration, PIPELINE_LABEL, PipelineStatus, STAGE_LABEL};
 
 use super::Member;
 use super::rollout::{Rollout, Standing};

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use k8s_openapi::api::core::v1::{Container, ContainerStatus, ObjectReference, Pod};
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use weir_policy::{JOB_LABEL, PIPELINE_LABEL, STAGE_LABEL, StageSummary};
+use weir_policy::internal::{JOB_LABEL, PIPELINE_LABEL, STAGE_LABEL, StageSummary};
 
 use crate::inject::{CONTAINER, STATUS_PORT, STATUS_PORT_NAME};
 use crate::observe::Key;

@@ -9,7 +9,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use weir_policy::StageSummary;
+use weir_policy::internal::StageSummary;
 
 use super::Member;
 use super::ask::Answer;

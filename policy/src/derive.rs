@@ -1,0 +1,19 @@
+//! From a resource to its plan: defaults, derived timeouts, errors and warnings. The operator and
+//! the CLI share it.
+
+mod completion;
+mod graph;
+mod hold;
+mod ineffective;
+mod job;
+mod ledger;
+mod pipeline;
+mod priority;
+mod proxy;
+mod rate;
+mod stage;
+mod storm;
+mod timeouts;
+
+pub use job::plan_job;
+pub use pipeline::plan;

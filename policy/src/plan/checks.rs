@@ -1,0 +1,110 @@
+//! The rules that hold of a Pipeline and of a policy file alike. Their fields have other paths.
+
+use std::num::NonZeroU32;
+
+use super::stage::{QueuePlan, StagePlan};
+use crate::problem::{FieldPath, Findings};
+use crate::rules::limits::MAX_GAIN;
+use crate::rules::messages;
+use crate::stable::choices::{OnExpire, OnTimeout};
+use crate::stable::plans::RatePlan;
+
+const COMPLETES_ITSELF: &str = "is one of the stage's own queues, so a record could complete \
+    itself; name the topic on which the last service reports";
+
+/// `path` leads to the completion.
+pub(crate) fn completion(
+    stage: &StagePlan,
+    stage_path: &FieldPath,
+    path: &FieldPath,
+    findings: &mut Findings,
+) {
+    let Some(completion) = &stage.completion else {
+        return;
+    };
+    for (index, topic) in completion.topics.iter().enumerate() {
+        if stage.queues.iter().any(|queue| queue.topic == *topic) {
+            findings.error(path.field("topics").index(index), COMPLETES_ITSELF);
+        }
+    }
+    if completion.on_timeout == OnTimeout::DeadLetter && stage.retry.dead_letter_topic.is_none() {
+        findings.error(
+            stage_path.field("retry.deadLetterTopic"),
+            messages::COMPLETION_NEEDS_DEAD_LETTER_TOPIC,
+        );
+    }
+}
+
+pub(crate) fn holds(stage: &StagePlan, stage_path: &FieldPath, findings: &mut Findings) {
+    let mut holds = stage.queues.iter().flat_map(|queue| &queue.hold);
+    if holds.any(|hold| hold.on_expire == OnExpire::DeadLetter)
+        && stage.delivery.is_some()
+        && stage.retry.dead_letter_topic.is_none()
+    {
+        findings.error(
+            stage_path.field("retry.deadLetterTopic"),
+            messages::HOLD_NEEDS_DEAD_LETTER_TOPIC,
+        );
+    }
+}
+
+pub(crate) fn rate(rate: &RatePlan, path: &FieldPath, findings: &mut Findings) {
+    if rate
+        .max_per_partition
+        .is_some_and(|max| rate.min_per_partition > max.get())
+    {
+        findings.error(path.field("minPerPartition"), messages::FLOOR_ABOVE_LIMIT);
+    }
+    let Some(adaptive) = &rate.adaptive else {
+        return;
+    };
+    let at = |field| path.field("adaptive").field(field);
+    let max = rate.max.unwrap_or(NonZeroU32::MAX);
+    if adaptive.min > max {
+        findings.error(at("min"), messages::ABOVE_MAX_RATE);
+    } else if adaptive.initial > max {
+        findings.error(at("initial"), messages::ABOVE_MAX_RATE);
+    } else if adaptive.initial < adaptive.min {
+        findings.error(at("initial"), messages::BELOW_MIN_RATE);
+    }
+    for (field, gain) in [
+        ("proportional", adaptive.proportional),
+        ("integral", adaptive.integral),
+        ("derivative", adaptive.derivative),
+    ] {
+        if !(0.0..=f64::from(MAX_GAIN)).contains(&gain) {
+            findings.error(at(field), format!("must be a number from 0 to {MAX_GAIN}"));
+        }
+    }
+}
+
+/// Refuses shares that cannot all be kept. `path` leads to the queues.
+pub(crate) fn shares(queues: &[QueuePlan], path: &FieldPath, findings: &mut Findings) {
+    let total: u64 = queues.iter().map(|queue| u64::from(queue.min_share)).sum();
+    if total > 100
+        && let Some(last) = queues.iter().rposition(|queue| queue.min_share > 0)
+    {
+        findings.error(
+            path.index(last).field("minShare"),
+            format!(
+                "brings the stage's minShares to {total} percent; {}",
+                messages::LOWER_SHARES
+            ),
+        );
+    }
+}
+
+/// What else `stage` uses `topic` for, which claims would corrupt.
+pub(crate) fn other_use(topic: &str, stage: &StagePlan) -> Option<&'static str> {
+    let mut completions = stage.completion.iter().flat_map(|plan| &plan.topics);
+    // Without a sidecar a queue is only a name, but that name is likely its app's topic.
+    if stage.queues.iter().any(|queue| queue.topic == topic) {
+        Some("a queue")
+    } else if completions.any(|other| other == topic) {
+        Some("a completion topic")
+    } else if stage.retry.dead_letter_topic.as_deref() == Some(topic) {
+        Some("the dead-letter topic")
+    } else {
+        None
+    }
+}

@@ -1,0 +1,91 @@
+//! What a plan may use that the first release does not have.
+
+use super::stage::StagePlan;
+use crate::problem::{FieldPath, Problems, quoted};
+
+/// A file may list any number, and a message has room for a few.
+const MAX_LISTED: usize = 8;
+
+/// Something that a sidecar must not ignore: a new field, or a value that an old field could not have.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Feature {
+    /// As in a policy's `requires` and a sidecar's `features`. It can never change.
+    pub(crate) name: &'static str,
+    pub(crate) is_used_by: fn(&StagePlan) -> bool,
+}
+
+/// The features of one release.
+#[derive(Clone, Copy, Debug)]
+pub struct Features(&'static [Feature]);
+
+impl Features {
+    /// Those of this release.
+    pub const KNOWN: Self = Self::of(&[]);
+
+    pub(crate) const fn of(features: &'static [Feature]) -> Self {
+        Self(features)
+    }
+
+    /// Their names.
+    pub fn names(self) -> impl Iterator<Item = &'static str> {
+        self.0.iter().map(|feature| feature.name)
+    }
+
+    /// The names of those that a plan uses, sorted so that the order of the list changes no file.
+    pub(crate) fn used_by(self, plan: &StagePlan) -> Vec<String> {
+        let used = self.0.iter().filter(|feature| (feature.is_used_by)(plan));
+        let mut names: Vec<_> = used.map(|feature| feature.name.to_owned()).collect();
+        names.sort_unstable();
+        names
+    }
+
+    /// Fails if the plan uses any.
+    pub(crate) fn refuse(self, plan: &StagePlan) -> Result<(), NewFeatures> {
+        let used = self.used_by(plan);
+        if used.is_empty() {
+            Ok(())
+        } else {
+            Err(NewFeatures(used))
+        }
+    }
+}
+
+/// The features that keep a plan from being one of the first release.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error(
+    "uses {}, which the types of Weir's first release cannot hold; do without, or use the programs \
+     `weir` and `weir-sidecar`",
+    listed(.0)
+)]
+pub struct NewFeatures(Vec<String>);
+
+impl NewFeatures {
+    pub(crate) fn named(names: Vec<String>) -> Self {
+        Self(names)
+    }
+
+    /// Their names.
+    pub fn names(&self) -> &[String] {
+        &self.0
+    }
+
+    /// As a problem with what is at `path`.
+    pub(crate) fn at(self, path: FieldPath) -> Problems {
+        Problems::one(path, self.to_string())
+    }
+}
+
+/// Features' names for a message, such as `the features "a", "b"`. They may come from a file.
+pub fn listed(names: &[String]) -> String {
+    let shown: Vec<_> = names
+        .iter()
+        .take(MAX_LISTED)
+        .map(|name| quoted(name))
+        .collect();
+    let shown = shown.join(", ");
+    match names.len() {
+        1 => format!("the feature {shown}"),
+        ..=MAX_LISTED => format!("the features {shown}"),
+        count => format!("the features {shown} and {} more", count - MAX_LISTED),
+    }
+}

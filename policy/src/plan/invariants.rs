@@ -1,0 +1,215 @@
+//! What the engine relies on in a policy file, which may have been edited since it was rendered.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use super::checks;
+use super::stage::{DeliveryPlan, RunPlan, StagePlan};
+use crate::problem::{FieldPath, Findings, Problems};
+use crate::rules::limits::{MAX_BATCH_BYTES, MAX_COUNT, MAX_PRIORITY, may_dead_letter_on};
+use crate::rules::syntax::Syntax;
+use crate::rules::{messages, properties};
+use crate::stable::duration::GoDuration;
+
+pub(crate) fn check(revision: &str, plan: &StagePlan) -> Result<(), Problems> {
+    let mut invariants = Invariants::default();
+    invariants.text(FieldPath::of("revision"), Syntax::Group, revision);
+    invariants.plan(plan);
+    invariants.0.finish().map(drop)
+}
+
+#[derive(Default)]
+struct Invariants(Findings);
+
+impl Invariants {
+    fn plan(&mut self, plan: &StagePlan) {
+        let at = |field| FieldPath::of("plan").field(field);
+        let cap = plan.max_in_flight;
+        self.text(at("pipeline"), Syntax::Label, &plan.pipeline);
+        self.text(at("name"), Syntax::Label, &plan.name);
+        self.duration(at("messageTimeoutMs"), 1, plan.message_timeout);
+        self.require(at("maxInFlight"), cap <= MAX_COUNT, "must fit in an int32");
+        let reopens = plan.resume_threshold < cap.get();
+        self.require(at("resumeThreshold"), reopens, "must be below maxInFlight");
+        self.require(
+            at("queues"),
+            !plan.queues.is_empty(),
+            "needs at least 1 item",
+        );
+
+        let mut topics = BTreeSet::new();
+        for (index, queue) in plan.queues.iter().enumerate() {
+            let at = |field| at("queues").index(index).field(field);
+            self.text(at("topic"), Syntax::Topic, &queue.topic);
+            self.require(at("topic"), topics.insert(&queue.topic), "is listed twice");
+            self.require(
+                at("batchSize"),
+                queue.bypass || queue.batch_size <= cap,
+                "is above maxInFlight",
+            );
+            self.duration(at("batchTimeoutMs"), 1, queue.batch_timeout);
+            let in_time = queue.batch_timeout < plan.message_timeout;
+            self.require(
+                at("batchTimeoutMs"),
+                in_time,
+                "must be below messageTimeoutMs",
+            );
+            let fits = queue.batch_max_bytes.get() <= MAX_BATCH_BYTES;
+            self.require(at("batchMaxBytes"), fits, "is above 64Mi");
+            let ranks = (-MAX_PRIORITY..=MAX_PRIORITY).contains(&queue.priority);
+            let range = format!("must be from -{MAX_PRIORITY} to {MAX_PRIORITY}");
+            self.require(at("priority"), ranks, &range);
+            if let Some(hold) = &queue.hold {
+                self.duration(at("hold.maxAgeMs"), 1, hold.max_age);
+                if let Some(idle) = hold.idle_timeout {
+                    self.duration(at("hold.idleTimeoutMs"), 1, idle);
+                }
+            }
+        }
+        checks::holds(plan, &FieldPath::of("plan"), &mut self.0);
+        checks::shares(&plan.queues, &at("queues"), &mut self.0);
+        self.ledger(plan);
+        self.completion(plan);
+        let looks_inside = plan.completion.is_some()
+            || plan.job.is_some()
+            || plan
+                .queues
+                .iter()
+                .any(|queue| queue.hold.is_some() || queue.group_by.is_some());
+        let message = "cannot go with a hold, groupBy, completion or a job";
+        self.require(
+            at("delivery.proxy"),
+            plan.proxy().is_none() || !looks_inside,
+            message,
+        );
+
+        if let Some(rate) = &plan.rate {
+            self.duration(at("rate.intervalMs"), 100, rate.interval);
+            checks::rate(rate, &at("rate"), &mut self.0);
+        }
+
+        let retry = &plan.retry;
+        self.duration(at("retry.backoffMs"), 1, retry.backoff);
+        self.duration(at("retry.maxBackoffMs"), 1, retry.max_backoff);
+        let ordered = retry.backoff <= retry.max_backoff;
+        self.require(
+            at("retry.backoffMs"),
+            ordered,
+            messages::BACKOFF_ABOVE_LIMIT,
+        );
+        let path = at("retry.deadLetterTopic");
+        if let Some(topic) = &retry.dead_letter_topic {
+            self.text(path.clone(), Syntax::Topic, topic);
+            self.require(path, !topics.contains(topic), messages::DEAD_LETTER_LOOP);
+        } else if let Some(http) = plan
+            .delivery
+            .as_ref()
+            .and_then(|delivery| delivery.http.as_ref())
+        {
+            let unused = http.dead_letter_on.is_empty();
+            self.require(path, unused, messages::STATUSES_NEED_DEAD_LETTER_TOPIC);
+        }
+
+        if let Some(delivery) = &plan.delivery {
+            self.delivery(delivery, plan.job.as_ref());
+        }
+    }
+
+    fn job(&mut self, job: &RunPlan, group: &str) {
+        let at = |field| FieldPath::of("plan.job").field(field);
+        self.text(at("name"), Syntax::JobName, &job.name);
+        self.text(at("liveGroup"), Syntax::Group, &job.live_group);
+        self.text(at("rangeId"), Syntax::Label, &job.range_id);
+        let own = group.strip_prefix(&format!("{}.job.", job.live_group));
+        self.require(
+            FieldPath::of("plan.delivery.consumerGroup"),
+            own.is_some_and(|own| Syntax::ObjectName.accepts(own)),
+            "must be job.liveGroup followed by .job. and the job's name",
+        );
+        if let Some(snapshots) = &job.snapshots {
+            self.duration(at("snapshots.everyMs"), 1000, snapshots.every);
+        }
+    }
+
+    fn ledger(&mut self, plan: &StagePlan) {
+        let Some(topic) = &plan.ledger_topic else {
+            return;
+        };
+        let path = FieldPath::of("plan.ledgerTopic");
+        self.text(path.clone(), Syntax::Topic, topic);
+        if let Some(other) = checks::other_use(topic, plan) {
+            self.0.error(path, format!("is also {other}"));
+        }
+    }
+
+    fn completion(&mut self, plan: &StagePlan) {
+        let Some(completion) = &plan.completion else {
+            return;
+        };
+        let path = FieldPath::of("plan.completion");
+        let topics = path.field("topics");
+        self.require(
+            topics.clone(),
+            !completion.topics.is_empty(),
+            "needs at least 1 item",
+        );
+        let mut seen = BTreeSet::new();
+        for (index, topic) in completion.topics.iter().enumerate() {
+            self.text(topics.index(index), Syntax::Topic, topic);
+            self.require(topics.index(index), seen.insert(topic), "is listed twice");
+        }
+        self.duration(path.field("timeoutMs"), 1, completion.timeout);
+        checks::completion(plan, &FieldPath::of("plan"), &path, &mut self.0);
+    }
+
+    fn delivery(&mut self, delivery: &DeliveryPlan, job: Option<&RunPlan>) {
+        let at = |field| FieldPath::of("plan.delivery").field(field);
+        self.text(
+            at("bootstrapServers"),
+            Syntax::Servers,
+            &delivery.bootstrap_servers,
+        );
+        match job {
+            Some(job) => self.job(job, &delivery.consumer_group),
+            None => self.text(at("consumerGroup"), Syntax::Group, &delivery.consumer_group),
+        }
+        let is_one_kind = delivery.http.is_some() != delivery.proxy.is_some();
+        self.require(
+            FieldPath::of("plan.delivery"),
+            is_one_kind,
+            messages::ONE_KIND_OF_DELIVERY,
+        );
+        if let Some(http) = &delivery.http {
+            self.text(at("http.path"), Syntax::UriPath, &http.path);
+            let allowed = http
+                .dead_letter_on
+                .iter()
+                .all(|&status| may_dead_letter_on(status));
+            self.require(
+                at("http.deadLetterOn"),
+                allowed,
+                &messages::reserved_status(),
+            );
+        }
+        properties::check(&delivery.properties, &at("properties"), &mut self.0);
+    }
+
+    fn duration(&mut self, path: FieldPath, min_millis: u64, value: Duration) {
+        let holds = Syntax::duration_from(min_millis).accepts(&GoDuration(value).to_string());
+        self.require(
+            path,
+            holds,
+            &format!("must be from {min_millis} ms to 24 h"),
+        );
+    }
+
+    fn text(&mut self, path: FieldPath, syntax: Syntax, text: &str) {
+        self.require(path, syntax.accepts(text), &syntax.requirement());
+    }
+
+    fn require(&mut self, path: FieldPath, holds: bool, message: &str) {
+        if !holds {
+            self.0.error(path, message);
+        }
+    }
+}

@@ -1,0 +1,34 @@
+//! Bounds on values, and the defaults that the CRD's rules have to know.
+
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+use crate::stable::sidecar_status::NO_CAP;
+
+/// The longest duration that a Pipeline's field may hold.
+pub(crate) const MAX_DURATION: Duration = Duration::from_hours(24);
+
+/// The largest `batch.maxBytes`.
+pub(crate) const MAX_BATCH_BYTES: u64 = 64 << 20;
+
+/// Counts fit the int32 of Kubernetes and of the JVM engines.
+pub(crate) const MAX_COUNT: NonZeroU32 = NonZeroU32::new(NO_CAP).unwrap();
+
+/// Priorities go from minus this to this.
+pub(crate) const MAX_PRIORITY: i32 = 1000;
+
+/// Far above any gain that settles, and low enough to keep the estimator's sums finite.
+pub(crate) const MAX_GAIN: u8 = 100;
+
+/// Besides success, the statuses that say something about the app or the batch, not a record.
+pub(crate) const RESERVED_STATUSES: [u16; 9] = [401, 403, 404, 405, 413, 429, 502, 503, 504];
+
+pub(crate) const DEFAULT_MESSAGE_TIMEOUT: Duration = Duration::from_secs(30);
+pub(crate) const DEFAULT_TIMEOUT_MARGIN: Duration = Duration::from_secs(1);
+
+/// After the consumer group, it makes the default name of the ledger topic.
+pub(crate) const DEFAULT_LEDGER_SUFFIX: &str = "-weir-ledger";
+
+pub(crate) fn may_dead_letter_on(status: u16) -> bool {
+    (300..600).contains(&status) && !RESERVED_STATUSES.contains(&status)
+}
