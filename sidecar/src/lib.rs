@@ -3,6 +3,9 @@
 //! It has no Kubernetes client. A policy comes from [`follow`], [`run`] enforces it, and a
 //! [`Monitor`] shows what is happening.
 
+#[doc(hidden)]
+pub mod internal;
+
 mod app;
 mod drain;
 mod driver;
