@@ -16,6 +16,7 @@ use rdkafka::producer::{
 };
 use rdkafka::types::RDKafkaErrorCode;
 use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
+use serde::{Deserialize, Serialize};
 
 use crate::java::quick_tool;
 use crate::process::Process;
@@ -108,6 +109,15 @@ impl Kafka {
 /// A name that no other test has.
 pub fn unique(prefix: &str) -> String {
     format!("{prefix}-{:x}", fastrand::u64(..))
+}
+
+/// What a group has committed for a partition.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct Commit {
+    /// The offset.
+    pub offset: i64,
+    /// The text beside it.
+    pub metadata: String,
 }
 
 /// A topic that exists.
@@ -246,22 +256,36 @@ impl Topic {
 
     /// What `group` has committed for a partition.
     pub fn committed(&self, group: &str, partition: i32) -> Option<i64> {
+        self.last_commit(group, partition)
+            .map(|commit| commit.offset)
+    }
+
+    /// The same, with its metadata.
+    pub fn last_commit(&self, group: &str, partition: i32) -> Option<Commit> {
         let consumer: BaseConsumer = self.kafka.client(&[("group.id", group)]);
         let list = eventually("the group's offsets", || {
             consumer
                 .committed_offsets(self.list(partition, Offset::Invalid), CALL)
                 .ok()
         });
-        list.elements()[0]
-            .offset()
-            .to_raw()
-            .filter(|&offset| offset >= 0)
+        let element = &list.elements()[0];
+        Some(Commit {
+            offset: element.offset().to_raw().filter(|&offset| offset >= 0)?,
+            metadata: element.metadata().to_owned(),
+        })
     }
 
     /// Commits for a group that has no members.
     pub fn commit(&self, group: &str, partition: i32, offset: i64) {
+        let metadata = String::new();
+        self.store_commit(group, partition, &Commit { offset, metadata });
+    }
+
+    /// The same, with metadata.
+    pub fn store_commit(&self, group: &str, partition: i32, commit: &Commit) {
         let consumer: BaseConsumer = self.kafka.client(&[("group.id", group)]);
-        let list = self.list(partition, Offset::Offset(offset));
+        let list = self.list(partition, Offset::Offset(commit.offset));
+        list.elements()[0].set_metadata(&commit.metadata);
         until("the commit", || {
             consumer.commit(&list, CommitMode::Sync).is_ok()
         });

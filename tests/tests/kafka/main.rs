@@ -18,6 +18,7 @@ mod ledger_topic;
 mod offsets;
 mod outages;
 mod priorities;
+mod released;
 mod reload;
 mod secured;
 
