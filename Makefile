@@ -16,7 +16,7 @@ EXAMPLE = scripts/with-cluster.sh $(patsubst %,$(TARGET)/debug/images/%.tar,$(PR
 	scripts/cluster/example.sh $(TARGET)/debug
 
 .PHONY: test test-services test-cluster cluster dev-images lint bench bench-services bench-cluster \
-	audit test-install chaos image chart crds
+	audit test-install test-upgrade chaos image chart crds
 # The tiers would starve each other.
 .NOTPARALLEL:
 
@@ -56,12 +56,12 @@ dev-images:
 	@$(call pack,$(TARGET)/debug/images,$(addprefix $(TARGET)/debug/,$(TESTED) examples/worker))
 
 # Formatting, linters and types. That crds/ is current is a test.
-# --all-targets leaves out the cluster tests, as a plain `cargo test` must.
+# --all-targets leaves out the cluster and upgrade tests, as a plain `cargo test` must.
 # The engine and the sidecar must build without Kubernetes.
 lint:
 	cargo fmt --all --check
 	cargo clippy $(EVERYTHING) --all-targets -- --deny warnings
-	cargo clippy $(EVERYTHING) --test cluster -- --deny warnings
+	cargo clippy $(EVERYTHING) --test cluster --test upgrade -- --deny warnings
 	cargo clippy --locked --package weir-policy --no-default-features -- --deny warnings
 	cargo tree --locked --package weir-sidecar --edges normal --prefix none > $(TARGET)/sidecar-crates
 	! grep -E '^(kube|k8s-openapi|schemars) ' $(TARGET)/sidecar-crates
@@ -80,6 +80,10 @@ audit:
 
 test-install:
 	scripts/check-install.sh
+
+# Today's code against the last release. ONLY=sidecars, ONLY=tests or ONLY=api picks a part.
+test-upgrade:
+	scripts/check-upgrade.sh $(ONLY)
 
 # A million records through seeded faults. `make test` has one round of these seven.
 chaos:

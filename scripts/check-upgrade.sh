@@ -1,0 +1,83 @@
+#!/usr/bin/env bash
+# Checks today's code against the last release.
+#
+#   check-upgrade.sh [PART...]
+#
+#   sidecars  The released sidecar beside today's, on one group and one ledger
+#   tests     The release's flow/tests and policy/tests, unchanged, against today's crates
+#   api       That the crates still export all that they did
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+release=6238abf
+everything=(--locked --workspace --all-features)
+target=$(realpath --canonicalize-missing "${CARGO_TARGET_DIR:-target}")
+# The release as it is, and today's tree with the release's tests.
+released=$target/upgrade/$release
+mixed=$target/upgrade/mixed
+
+# unpack TREE: replaces its sources with the archive on the standard input.
+unpack() {
+  rm -rf "$1/source"
+  mkdir -p "$1/source"
+  tar --extract --directory "$1/source"
+  printf '#!/bin/sh\nexec "$@"\n' >"$1/rustc-wrapper"
+  chmod +x "$1/rustc-wrapper"
+}
+
+# cargo_in TREE ARG...
+#
+# All trees share today's build folder, so dependencies compile once. Their own crates have the same
+# names and versions, and would overwrite each other there. But Cargo hashes the path of a
+# workspace's rustc wrapper into those files' names, so each tree has a wrapper that does nothing.
+cargo_in() (
+  export CARGO_BUILD_BUILD_DIR=$target CARGO_TARGET_DIR=$1/target
+  export RUSTC_WORKSPACE_WRAPPER=$1/rustc-wrapper CARGO_INCREMENTAL=0
+  cd "$1/source"
+  cargo "${@:2}"
+)
+
+check_sidecars() {
+  cargo_in "$released" build "${everything[@]}" --bin weir-sidecar
+  cargo build "${everything[@]}" --bin weir-sidecar --test upgrade
+  WEIR_RELEASED_SIDECAR=$released/target/debug/weir-sidecar \
+    scripts/with-services.sh cargo test "${everything[@]}" --test upgrade -- --test-threads 4
+}
+
+# A test that pins a fault since mended, or reads Debug output, may get a --skip here, with its reason.
+check_tests() {
+  cargo_in "$mixed" test "${everything[@]}" --no-fail-fast --test engine --test planning
+}
+
+# Left to itself, cargo-semver-checks would compile all dependencies anew for each crate and tree.
+check_api() {
+  local checker tree crate
+  checker=$(scripts/semver-checks.sh)
+  for tree in "$released" "$mixed"; do
+    RUSTDOC=$PWD/scripts/rustdoc-json.sh cargo_in "$tree" doc "${everything[@]}" --lib --no-deps
+  done
+  for crate in weir_policy weir_flow weir_sidecar; do
+    "$checker" semver-checks --release-type minor \
+      --baseline-rustdoc "$released/target/doc/$crate.json" \
+      --current-rustdoc "$mixed/target/doc/$crate.json"
+  done
+}
+
+# Both archives keep the files' times, so Cargo rebuilds only what has changed.
+git archive "$release" | unpack "$released"
+git ls-files -z --cached --others --exclude-standard -- ':!flow/tests' ':!policy/tests' |
+  tar --create --null --ignore-failed-read --files-from - | unpack "$mixed"
+git archive "$release" flow/tests policy/tests | tar --extract --directory "$mixed/source"
+
+(($#)) || set -- sidecars tests api
+for part in "$@"; do
+  case $part in
+    sidecars) check_sidecars ;;
+    tests) check_tests ;;
+    api) check_api ;;
+    *)
+      echo "There is no part \"$part\". Choose among sidecars, tests and api." >&2
+      exit 2
+      ;;
+  esac
+done
