@@ -1,80 +1,194 @@
-//! A model of the app, and of the services downstream of it.
+//! A model of the app behind every replica, and of the services downstream of it.
 
-use std::ops::RangeInclusive;
+mod behavior;
+mod in_flight;
+mod outcomes;
 
-use super::agenda::{Event, News};
-use super::ms;
-use super::world::World;
-use weir_flow::internal::{Answer, BatchId};
+use std::collections::BTreeSet;
+use std::time::Duration;
 
-/// How the app treats a batch. Each chance is a percentage.
-#[derive(Clone)]
-pub(super) struct Habits {
-    pub(super) handler_millis: RangeInclusive<u64>,
-    pub(super) fails: u8,
-    /// Gives no answer, or no completion event.
-    pub(super) is_silent: u8,
-    /// Works for much longer, and keeps asking for more time.
-    pub(super) defers: u8,
+use fastrand::Rng;
+use weir_flow::internal::{Answer, BatchId, Time};
+
+pub use self::behavior::Behavior;
+pub(crate) use self::in_flight::{InFlight, Work};
+pub use self::outcomes::Outcomes;
+use crate::events::{Event, EventQueue, Message, random_delay};
+use crate::id::{RecordId, ReplicaId};
+
+const REFUSAL_TIME: Duration = Duration::from_millis(1);
+const MAX_DEFERRAL: Duration = Duration::from_secs(20);
+const EXTENSION_INTERVAL: Duration = Duration::from_millis(700);
+
+/// The app. It works on any number of batches at once.
+pub struct App {
+    behavior: Behavior,
+    /// The replicas whose connections it refuses.
+    absent: BTreeSet<ReplicaId>,
+    in_flight: InFlight,
+    outcomes: Outcomes,
+    rng: Rng,
 }
 
-impl Habits {
-    pub(super) fn steady(millis: u64) -> Self {
+impl App {
+    pub(crate) fn new(behavior: Behavior, rng: Rng) -> Self {
         Self {
-            handler_millis: millis..=millis,
-            fails: 0,
-            is_silent: 0,
-            defers: 0,
+            behavior,
+            absent: BTreeSet::new(),
+            in_flight: InFlight::default(),
+            outcomes: Outcomes::default(),
+            rng,
         }
     }
-}
 
-impl World {
-    pub(super) fn start_work(&mut self, replica: usize, batch: BatchId) {
-        let mut takes = ms(self.rng.u64(self.habits.handler_millis.clone()));
+    /// Changes how it treats the batches that come from now on.
+    pub fn set_behavior(&mut self, behavior: Behavior) {
+        self.behavior = behavior;
+    }
+
+    /// Has it refuse a replica's connections from now on.
+    pub fn make_absent(&mut self, replica: ReplicaId) {
+        self.absent.insert(replica);
+    }
+
+    /// The records in flight at `now`, bypass queues aside.
+    pub fn records_in_flight(&self, now: Time) -> usize {
+        let counted = self.in_flight.iter(now).filter(|work| !work.is_bypass);
+        counted.map(|work| work.records.len()).sum()
+    }
+
+    /// What has become of the records.
+    pub fn outcomes(&self) -> &Outcomes {
+        &self.outcomes
+    }
+
+    pub(crate) fn outcomes_mut(&mut self) -> &mut Outcomes {
+        &mut self.outcomes
+    }
+
+    pub(crate) fn in_flight(&self) -> &InFlight {
+        &self.in_flight
+    }
+
+    /// Notes that a replica has lost its partitions.
+    pub(crate) fn orphan(&mut self, replica: ReplicaId) {
+        self.in_flight.orphan(replica);
+    }
+
+    /// Takes a batch over HTTP, and decides how that ends.
+    pub(crate) fn receive(&mut self, batch: BatchId, work: Work, events: &mut EventQueue) {
+        let replica = work.replica;
+        let is_bad = work
+            .records
+            .iter()
+            .any(|record| self.behavior.rejects(record.offset));
+        self.in_flight.begin(batch, work, events.now());
+
+        let mut takes = self.handler_time();
         let mut answer = Answer::Done;
-        if self.replicas[replica].app_is_absent {
-            (takes, answer) = (ms(1), Answer::Absent("refused".into()));
-        } else if self.chance(self.habits.is_silent) {
+        if self.absent.contains(&replica) {
+            takes = REFUSAL_TIME;
+            answer = Answer::Absent("refused".into());
+        } else if self.chance(self.behavior.silence_percent) {
             return;
-        } else if self.chance(self.habits.fails) {
+        } else if self.chance(self.behavior.failure_percent) {
             answer = Answer::Failed("500".into());
-        } else if self.chance(self.habits.defers) {
-            takes += ms(self.rng.u64(..20_000));
-            self.agenda.tell(replica, News::Extend(batch));
+        } else if is_bad {
+            answer = Answer::Rejected("422".into());
+        } else if self.chance(self.behavior.deferral_percent) {
+            takes += random_delay(&mut self.rng, Duration::ZERO, MAX_DEFERRAL);
+            events.send(replica, Message::Extend(batch));
         }
-        self.agenda
-            .after(takes, Event::Finish(replica, batch, answer));
+        events.after(takes, Event::Answer(replica, batch, answer));
     }
 
-    pub(super) fn finish_work(&mut self, replica: usize, batch: BatchId, answer: Answer) {
-        let now = self.agenda.now;
-        let Some(mut work) = self.referee.take(replica, batch, now) else {
-            return;
-        };
-        if answer == Answer::Done {
-            self.referee.accepted.extend(&work.records);
-            let completion = &self.stages[self.replicas[replica].stage].plan.completion;
-            if let Some(timeout) = completion.as_ref().map(|plan| plan.timeout) {
-                for &id in &work.records {
-                    if !self.chance(self.habits.is_silent) {
-                        let takes = ms(self.rng.u64(self.habits.handler_millis.clone()));
-                        self.agenda.after(takes, Event::Complete(id));
-                    }
-                }
-                work.records
-                    .retain(|id| !self.referee.complete.contains(id));
-                // A frozen replica may miss the answer, and then the batch's deadline stands.
-                work.deadline = match now < self.replicas[replica].frozen_until {
-                    true => work.deadline.min(now + timeout),
-                    false => now + timeout,
-                };
-                self.referee.downstream.push(work);
-            } else {
-                self.referee.complete.extend(&work.records);
+    /// Ends the work on a batch. Returns it if it was accepted in time.
+    pub(crate) fn answer(
+        &mut self,
+        replica: ReplicaId,
+        batch: BatchId,
+        answer: Answer,
+        events: &mut EventQueue,
+    ) -> Option<Work> {
+        let work = self.in_flight.end(replica, batch, events.now())?;
+        let is_accepted = answer == Answer::Done;
+        events.send(replica, Message::Answer(batch, answer));
+        if !is_accepted {
+            return None;
+        }
+        for &record in &work.records {
+            self.outcomes.note_accepted(record);
+        }
+        Some(work)
+    }
+
+    /// Keeps accepted records in flight until their completion events, or the work's deadline.
+    pub(crate) fn pass_downstream(&mut self, mut work: Work, events: &mut EventQueue) {
+        for &record in &work.records {
+            if !self.chance(self.behavior.silence_percent) {
+                events.after(self.handler_time(), Event::Completed(record));
             }
         }
-        self.agenda.tell(replica, News::Answer(batch, answer));
+        work.records
+            .retain(|&record| !self.outcomes.is_done(record));
+        self.in_flight.pass_downstream(work);
+    }
+
+    pub(crate) fn complete(&mut self, record: RecordId) {
+        self.outcomes.note_done(record);
+        self.in_flight.complete(record);
+    }
+
+    /// Takes what its own client has fetched through the proxy.
+    pub(crate) fn process(&mut self, batch: BatchId, work: Work, events: &mut EventQueue) {
+        let processed = Event::Processed(work.replica, batch, work.records.clone());
+        events.after(self.handler_time(), processed);
+        self.in_flight.begin(batch, work, events.now());
+    }
+
+    /// No deadline keeps the app from finishing what it has fetched.
+    pub(crate) fn finish(
+        &mut self,
+        replica: ReplicaId,
+        batch: BatchId,
+        records: Vec<RecordId>,
+        events: &mut EventQueue,
+    ) {
+        self.in_flight.end(replica, batch, events.now());
+        for record in records {
+            self.outcomes.note_done(record);
+        }
+        events.send(replica, Message::Answer(batch, Answer::Done));
+    }
+
+    pub(crate) fn ask_for_more_time(&self, replica: ReplicaId, events: &mut EventQueue) {
+        for batch in self.in_flight.batches_of(replica) {
+            events.send(replica, Message::Extend(batch));
+        }
+    }
+
+    pub(crate) fn is_working_on(&self, replica: ReplicaId, batch: BatchId) -> bool {
+        self.in_flight.batches_of(replica).any(|each| each == batch)
+    }
+
+    /// Takes a batch's new deadline, and asks again soon.
+    pub(crate) fn extend(
+        &mut self,
+        replica: ReplicaId,
+        batch: BatchId,
+        deadline: Time,
+        events: &mut EventQueue,
+    ) {
+        self.in_flight.extend(replica, batch, deadline);
+        events.after(
+            EXTENSION_INTERVAL,
+            Event::Message(replica, Message::Extend(batch)),
+        );
+    }
+
+    fn handler_time(&mut self) -> Duration {
+        let range = &self.behavior.handler_time;
+        random_delay(&mut self.rng, *range.start(), *range.end())
     }
 
     fn chance(&mut self, percent: u8) -> bool {

@@ -1,46 +1,51 @@
-//! Many engines, a model broker and a model app on one virtual clock.
+//! Runs Weir's real engine and group member against models of Kafka and of the app, on a virtual
+//! clock. The same seed and the same calls give the same run. It may change in any release.
 //!
-//! `WEIR_SEEDS=n` tries more schedules, and `WEIR_SEED=n` only that one.
+//! A [`World`] holds the models and the replicas. Between calls of [`World::run`], a caller produces
+//! records and causes faults. Weir's promises are checked all the while, by what the app and Kafka
+//! see and never by an engine's own counters, and a broken one comes back as a [`Violation`].
+//!
+//! ```
+//! use std::time::Duration;
+//!
+//! use weir_policy::{Pipeline, plan};
+//! use weir_sim::{Behavior, Layout, World};
+//!
+//! let pipeline = Pipeline::from_yaml(
+//!     "
+//!     apiVersion: weir.dev/v1alpha1
+//!     kind: Pipeline
+//!     metadata: {name: orders}
+//!     spec:
+//!       stages: [{name: index, queues: [{topic: orders}]}]
+//!     ",
+//! )?;
+//! let mut world = World::new(7, Behavior::steady(Duration::from_millis(200)));
+//! let stage = world.add_stage(plan(&pipeline)?.stages.remove(0).plan, Layout::new(4))?;
+//! for partition in world.stage(stage).topics().partitions() {
+//!     world.produce(stage, partition, 100)?;
+//! }
+//! world.start(stage);
+//! world.start(stage);
+//! world.run(Duration::from_secs(60))?;
+//! assert_eq!(world.app().outcomes().done(), 400);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
-#![cfg(test)]
-
-mod agenda;
 mod app;
-mod broker;
-mod faults;
-mod lifetimes;
-mod referee;
+mod checks;
+mod events;
+mod id;
+mod kafka;
 mod replica;
-mod scenarios;
+mod stage;
+mod violation;
 mod world;
 
-use std::time::Duration;
-
-use weir_policy::internal::Pipeline;
-use weir_policy::internal::StagePlan;
-
-use weir_flow::internal::{PartitionId, Time};
-
-/// A record's stage, partition and offset.
-type RecordId = (usize, PartitionId, i64);
-
-fn ms(millis: u64) -> Duration {
-    Duration::from_millis(millis)
-}
-
-fn at(millis: u64) -> Time {
-    Time::ZERO + ms(millis)
-}
-
-/// Plans a stage, whose `fields` include its queues.
-fn plan(group: &str, timeout_seconds: u64, fields: &str) -> StagePlan {
-    let manifest = format!(
-        "{{apiVersion: weir.dev/v1alpha1, kind: Pipeline, metadata: {{name: p}}, spec: {{
-           messageTimeout: {timeout_seconds}s, kafka: {{bootstrapServers: 'kafka:9092'}},
-           stages: [{{name: s, consumerGroup: {group}, deliver: {{http: {{port: 8080}}}},
-                      {fields}}}]}}}}"
-    );
-    let planned = Pipeline::from_yaml(&manifest).and_then(|p| weir_policy::internal::plan(&p));
-    let planned = planned.unwrap_or_else(|problems| panic!("{problems}"));
-    planned.stage("s").unwrap().plan.clone()
-}
+pub use app::{App, Behavior, Outcomes};
+pub use checks::Delivery;
+pub use id::{RecordId, ReplicaId, StageId};
+pub use kafka::{ConsumerGroup, Layout, LedgerTopic, NoSuchPartition, Topics};
+pub use stage::Stage;
+pub use violation::{Fault, Violation};
+pub use world::{SecondLedger, World};

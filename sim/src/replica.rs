@@ -1,243 +1,249 @@
-//! Drives one engine as the sidecar does.
+//! One run of a sidecar: the real engine, on a clock of its own.
 
-use std::collections::BTreeMap;
+mod http;
+mod output;
+mod proxy;
+
 use std::time::Duration;
 
-use super::agenda::{Event, News};
-use super::broker::{Link, completion_id};
-use super::ms;
-use super::referee::Work;
-use super::world::World;
-use weir_flow::internal::{Action, Batch, Engine, PartitionId, Time};
+use fastrand::Rng;
+use weir_flow::internal::{Answer, Appended, BatchId, Engine, Rule, Time};
+use weir_policy::status::FlowStatus;
 
-pub(super) struct Replica {
-    pub(super) stage: usize,
-    /// None once the process has ended.
-    pub(super) engine: Option<Engine>,
-    /// How far its clock is ahead of the world's.
-    pub(super) ahead: Duration,
-    pub(super) link: Link,
-    pub(super) frozen_until: Time,
-    pub(super) app_is_absent: bool,
-    /// It exits once it has drained, or at this time.
-    pub(super) leaves_by: Option<Time>,
-    pub(super) wakes_at: Time,
-    logs_due: Time,
-    cursors: BTreeMap<PartitionId, Cursor>,
+use self::http::HttpDriver;
+pub(crate) use self::output::{Exit, Output};
+use self::proxy::ProxyDriver;
+use crate::events::{Reply, wall_clock};
+use crate::id::{RecordId, ReplicaId};
+use crate::stage::Stage;
+use crate::violation::Fault;
+
+const BUFFER_BYTES: u64 = 64 << 20;
+
+/// The disk and the groups that a hold may take. Replicas have them in turn, so that now neither
+/// limit binds, now one, and now the other.
+const HOLD_SPACES: [(u64, u32); 3] = [(1 << 20, 1000), (16 << 10, 1000), (1 << 20, 8)];
+
+const EXTENSION: Duration = Duration::from_secs(60);
+
+enum Driver {
+    Http(Box<HttpDriver>),
+    Proxy(ProxyDriver),
 }
 
-#[derive(Default)]
-struct Cursor {
-    position: i64,
-    /// Kafka tells of each end of the log once.
-    told_end: Option<i64>,
-    revoked: bool,
+/// Its methods take and give the world's time.
+pub(crate) struct Replica {
+    engine: Engine,
+    driver: Driver,
+    /// How far its clock is ahead of the world's.
+    clock_offset: Duration,
+    wakes_at: Time,
+    frozen_until: Time,
+    logs_due: Time,
+    /// Once it has been told to stop, it exits at this time even if it has not drained.
+    stops_by: Option<Time>,
 }
 
 impl Replica {
-    pub(super) fn new(stage: usize, engine: Engine, ahead: Duration, now: Time) -> Self {
+    pub(crate) fn new(id: ReplicaId, stage: &Stage, rng: &mut Rng, now: Time) -> Self {
+        let clock_offset = Duration::from_millis(rng.u64(..1 << 30));
+        let (disk_bytes, groups) = HOLD_SPACES[id.number() % HOLD_SPACES.len()];
+        let mut engine = Engine::new(
+            stage.plan().clone(),
+            rng.u64(..),
+            BUFFER_BYTES,
+            now + clock_offset,
+        )
+        .with_hold_space(Box::new(Vec::new()), disk_bytes, groups);
+        engine.handle_wall_clock(wall_clock(now), now + clock_offset);
+        engine.handle_completions_open();
+        let driver = match stage.plan().proxy() {
+            Some(_) => Driver::Proxy(ProxyDriver::new(id, stage)),
+            None => Driver::Http(Box::new(HttpDriver::new(id, stage))),
+        };
         Self {
-            stage,
-            engine: Some(engine),
-            ahead,
-            link: Link {
-                delay: 5,
-                ..Link::default()
-            },
-            frozen_until: now,
-            app_is_absent: false,
-            leaves_by: None,
+            engine,
+            driver,
+            clock_offset,
             wakes_at: now,
+            frozen_until: now,
             logs_due: now,
-            cursors: BTreeMap::new(),
+            stops_by: None,
         }
+    }
+
+    pub(crate) fn status(&self, now: Time) -> FlowStatus {
+        self.engine.status(self.own_time(now))
+    }
+
+    pub(crate) fn break_rule(&mut self, rule: Rule) {
+        self.engine.break_rule(rule);
+    }
+
+    /// When to poll it next.
+    pub(crate) fn due(&self) -> Time {
+        self.wakes_at.max(self.frozen_until)
+    }
+
+    pub(crate) fn wake(&mut self, now: Time) {
+        self.wakes_at = now;
+    }
+
+    pub(crate) fn frozen_until(&self) -> Time {
+        self.frozen_until
+    }
+
+    pub(crate) fn freeze(&mut self, until: Time) {
+        self.frozen_until = self.frozen_until.max(until);
+    }
+
+    /// Has it drain, and exit for good by `deadline`.
+    pub(crate) fn stop(&mut self, deadline: Time) {
+        self.stops_by = Some(deadline);
+        self.leave();
+    }
+
+    /// Puts the stage's newest plan in force, or else drains for a restart. Returns whether it did the first.
+    pub(crate) fn reconfigure(&mut self, stage: &Stage, now: Time) -> bool {
+        if !self.engine.reconfigure(stage.plan(), self.own_time(now)) {
+            self.leave();
+            return false;
+        }
+        match &mut self.driver {
+            Driver::Http(driver) => driver.reconfigure(stage),
+            Driver::Proxy(driver) => driver.reconfigure(stage),
+        }
+        true
+    }
+
+    pub(crate) fn handle_ledger(&mut self, records: &[(Vec<u8>, Appended)], now: Time) {
+        for (value, appended) in records {
+            self.engine
+                .handle_ledger_record(value, *appended, self.own_time(now));
+        }
+    }
+
+    pub(crate) fn handle_answer(&mut self, batch: BatchId, answer: Answer, now: Time) {
+        match &mut self.driver {
+            Driver::Http(_) => self.engine.handle_answer(batch, answer, self.own_time(now)),
+            Driver::Proxy(driver) => driver.handle_processed(batch),
+        }
+    }
+
+    /// Returns the batch's new deadline, unless it is over.
+    pub(crate) fn handle_extension(&mut self, batch: BatchId, now: Time) -> Option<Time> {
+        self.engine.handle_deferral(batch);
+        let deadline = self
+            .engine
+            .extend_deadline(batch, EXTENSION, self.own_time(now))?;
+        Some(self.world_time(deadline))
+    }
+
+    pub(crate) fn handle_completion(&mut self, record: RecordId, now: Time) {
+        self.engine
+            .handle_completion(record.to_string().as_bytes(), self.own_time(now));
+    }
+
+    pub(crate) fn handle_dead_letter(
+        &mut self,
+        record: RecordId,
+        outcome: Result<(), String>,
+        now: Time,
+    ) {
+        self.engine.handle_dead_letter(
+            record.partition,
+            record.offset,
+            outcome,
+            self.own_time(now),
+        );
+    }
+
+    pub(crate) fn handle_reply(&mut self, reply: Reply, now: Time) {
+        let now = self.own_time(now);
+        if let Driver::Http(driver) = &mut self.driver {
+            driver.handle_reply(reply, &mut self.engine, now);
+        }
+    }
+
+    /// The next thing that it does at this moment. After `None` it must exit or sleep.
+    pub(crate) fn poll(&mut self, stage: &mut Stage, now: Time) -> Option<Output> {
+        let own_now = self.own_time(now);
+        if self.logs_due <= now {
+            let logs = self
+                .engine
+                .partitions()
+                .map(|id| (id, 0..stage.topics().end(id)));
+            self.engine.handle_logs(logs.collect(), own_now, own_now);
+            self.logs_due = now + self.engine.interval();
+        }
+        let mut output = match &mut self.driver {
+            Driver::Http(driver) => driver.poll(&mut self.engine, stage, own_now),
+            Driver::Proxy(driver) => driver.poll(&mut self.engine, stage, own_now),
+        }?;
+        match &mut output {
+            Output::Deliver(batch) => batch.deadline = self.world_time(batch.deadline),
+            Output::Fetched(.., deadline) => *deadline = self.world_time(*deadline),
+            Output::Assigned(_) => self.logs_due = now,
+            _ => {}
+        }
+        Some(output)
+    }
+
+    /// Whether it ends now, and how.
+    pub(crate) fn exit(&self, now: Time) -> Option<Exit> {
+        let drained = match &self.driver {
+            Driver::Http(driver) => driver.exit(&self.engine),
+            Driver::Proxy(driver) => driver.has_left().then_some(Exit::Restart),
+        };
+        match self.stops_by {
+            Some(_) if drained.is_some() => Some(Exit::Drained),
+            Some(deadline) => (deadline <= now).then_some(Exit::TimedOut),
+            None => drained,
+        }
+    }
+
+    /// The claim that gives its share back, if it has a ledger.
+    pub(crate) fn into_last_claim(mut self, now: Time) -> Option<Vec<u8>> {
+        self.engine.leave(self.own_time(now))
+    }
+
+    /// Waits for its next deadline. If that is not in the future, it is passed over.
+    pub(crate) fn sleep(&mut self, now: Time) -> Result<(), Fault> {
+        let driver_deadline = match &self.driver {
+            Driver::Http(driver) => driver.next_deadline(),
+            Driver::Proxy(driver) => driver.next_deadline(),
+        };
+        let deadline = self
+            .engine
+            .next_deadline()
+            .into_iter()
+            .chain(driver_deadline)
+            .min();
+        let deadline = deadline.map(|own| self.world_time(own));
+        let future = deadline.filter(|&deadline| deadline > now);
+        self.wakes_at = future
+            .into_iter()
+            .chain(self.stops_by)
+            .fold(self.logs_due, Time::min);
+        if future == deadline {
+            Ok(())
+        } else {
+            Err(Fault::BusyLoop)
+        }
+    }
+
+    fn leave(&mut self) {
+        match &mut self.driver {
+            Driver::Http(driver) => driver.leave(&mut self.engine),
+            Driver::Proxy(driver) => driver.leave(&mut self.engine),
+        }
+    }
+
+    fn own_time(&self, time: Time) -> Time {
+        time + self.clock_offset
     }
 
     fn world_time(&self, own: Time) -> Time {
-        Time::ZERO + own.since(Time::ZERO + self.ahead)
-    }
-}
-
-impl World {
-    pub(super) fn tell(&mut self, index: usize, news: News) {
-        let (replica, now) = (&mut self.replicas[index], self.agenda.now);
-        let (stage, own) = (&mut self.stages[replica.stage], now + replica.ahead);
-        let Some(engine) = &mut replica.engine else {
-            return;
-        };
-        let held_until = match news {
-            News::Ledger(_) => replica.frozen_until.max(replica.link.no_reads_until),
-            _ => replica.frozen_until,
-        };
-        if now < held_until {
-            // A thawed process acts on what it knew before it hears what it missed.
-            let at = held_until + ms(self.rng.u64(1..20));
-            return self.agenda.at(at, Event::Tell(index, news));
-        }
-        replica.wakes_at = now;
-        match news {
-            News::Look => {}
-            News::Ledger(end) => {
-                for (bytes, appended) in self.ledger[..end].iter().skip(replica.link.position) {
-                    engine.handle_ledger_record(bytes, *appended, own);
-                }
-                replica.link.position = replica.link.position.max(end);
-            }
-            News::Answer(batch, answer) => engine.handle_answer(batch, answer, own),
-            News::Extend(batch) => {
-                engine.handle_deferral(batch);
-                if let Some(work) = self.referee.at_app.get_mut(&(index, batch))
-                    && let Some(deadline) = engine.extend_deadline(batch, ms(60_000), own)
-                {
-                    work.deadline = replica.world_time(deadline);
-                    (self.agenda).after(ms(700), Event::Tell(index, News::Extend(batch)));
-                }
-            }
-            News::Completed((_, id, offset)) => {
-                engine.handle_completion(&completion_id(id, offset), own);
-            }
-            News::Edit => {
-                assert!(engine.reconfigure(&stage.plan.clone().try_into().unwrap(), own));
-                self.referee.note_plan(index, Some(&stage.plan), now);
-            }
-            News::Rejoin if replica.leaves_by.is_some() => {}
-            News::Rejoin => {
-                stage.members.insert(index);
-                stage.rebalance(0, &mut self.agenda);
-            }
-        }
-    }
-
-    /// Lets a replica do all that it can at this moment.
-    pub(super) fn step(&mut self, index: usize) {
-        let now = self.agenda.now;
-        let own = now + self.replicas[index].ahead;
-        let mut engine = self.replicas[index].engine.take().unwrap();
-        loop {
-            self.follow_group(index, &mut engine);
-            self.read(index, &mut engine);
-            match engine.poll_action(own) {
-                Some(Action::Deliver(batch)) => self.deliver(index, &batch),
-                Some(Action::Claim(claim)) => self.send_claim(index, claim),
-                Some(Action::Abandon(_)) => {}
-                Some(other) => panic!("nothing calls for {other:?}"),
-                None if self.follow_group(index, &mut engine) => {}
-                None => break,
-            }
-        }
-        let replica = &mut self.replicas[index];
-        if (replica.leaves_by).is_some_and(|by| by <= now || replica.cursors.is_empty()) {
-            self.stages[replica.stage].expel(index, &mut self.agenda);
-            self.referee.note_plan(index, None, now);
-            return self.send_claim(index, { engine }.leave(own).unwrap());
-        }
-        let deadline = engine.next_deadline().map(|at| replica.world_time(at));
-        assert!(deadline.is_none_or(|at| at > now), "spins at {now:?}");
-        let others = deadline.into_iter().chain(replica.leaves_by);
-        replica.wakes_at = others.fold(replica.logs_due, Time::min);
-        replica.engine = Some(engine);
-    }
-
-    /// Takes on, drains, commits and releases partitions. Returns whether any came or went.
-    fn follow_group(&mut self, index: usize, engine: &mut Engine) -> bool {
-        let (replica, now) = (&mut self.replicas[index], self.agenda.now);
-        let (stage, own) = (&mut self.stages[replica.stage], now + replica.ahead);
-        // One that was dropped from the group carries on until it finds out.
-        let knows = stage.members.contains(&index) || replica.leaves_by.is_some();
-        let mut changed = false;
-        for (&id, log) in &mut stage.logs {
-            let Some(cursor) = replica.cursors.get_mut(&id) else {
-                if log.heir == Some(index) && log.owner.is_none() {
-                    let cursor = Cursor {
-                        position: log.resume().map_or(0, |at| at.offset),
-                        ..Cursor::default()
-                    };
-                    replica.cursors.insert(id, cursor);
-                    engine.assign(id, log.resume(), own);
-                    (log.owner, replica.logs_due, changed) = (Some(index), now, true);
-                }
-                continue;
-            };
-            let owns = log.owner == Some(index);
-            let keeps = owns && log.heir == Some(index) && replica.leaves_by.is_none();
-            if knows && !keeps && !std::mem::replace(&mut cursor.revoked, true) {
-                engine.revoke(&[id].into());
-            }
-            let drained = cursor.revoked && engine.is_drained(id);
-            if owns
-                && (drained || replica.logs_due <= now)
-                && let Some(checkpoint) = engine.checkpoint(id)
-            {
-                self.referee.committed(replica.stage, id, checkpoint.offset);
-                log.commit = Some((checkpoint.offset, checkpoint.metadata()));
-            }
-            if drained {
-                engine.release(id);
-                replica.cursors.remove(&id);
-                log.owner.take_if(|_| owns);
-                if let Some(heir) = log.heir {
-                    self.agenda.tell(heir, News::Look);
-                }
-                changed = true;
-            }
-        }
-        if replica.logs_due <= now {
-            let ends = (replica.cursors.keys()).map(|&id| (id, 0..stage.logs[&id].end()));
-            engine.handle_logs(ends.collect(), own, own);
-            replica.logs_due = now + engine.interval();
-        }
-        changed
-    }
-
-    fn read(&mut self, index: usize, engine: &mut Engine) {
-        let replica = &mut self.replicas[index];
-        let (stage, own) = (&self.stages[replica.stage], self.agenda.now + replica.ahead);
-        for (&id, cursor) in &mut replica.cursors {
-            let mut at_end = false;
-            engine.read(id, own, |seek| {
-                if let Some(offset) = seek {
-                    (cursor.position, cursor.told_end) = (offset, None);
-                }
-                let record = stage.fetch(id, cursor.position);
-                at_end = record.is_none();
-                cursor.position += i64::from(!at_end);
-                record
-            });
-            if at_end && cursor.told_end.replace(cursor.position) != Some(cursor.position) {
-                engine.handle_position(id, cursor.position, own);
-                engine.handle_end_of_log(id, own);
-            }
-        }
-    }
-
-    fn deliver(&mut self, index: usize, batch: &Batch) {
-        let (replica, queue) = (&self.replicas[index], batch.queue);
-        let records = batch.records.iter().map(|(record, _)| {
-            let partition = record.partition;
-            (
-                replica.stage,
-                PartitionId { queue, partition },
-                record.offset,
-            )
-        });
-        let work = Work {
-            records: records.collect(),
-            deadline: replica.world_time(batch.deadline),
-        };
-        let (stage, now) = (&self.stages[replica.stage], self.agenda.now);
-        assert!(
-            now < work.deadline,
-            "a batch is overdue as it goes at {now:?}"
-        );
-        self.referee.check_group(batch, &work.records, stage);
-        self.referee.handed((index, batch.id), work, stage, now);
-        self.start_work(index, batch.id);
-    }
-
-    fn send_claim(&mut self, index: usize, claim: Vec<u8>) {
-        let link = &mut self.replicas[index].link;
-        link.outbox.push_back(claim);
-        let delay = ms(self.rng.u64(1..=link.delay));
-        self.agenda.after(delay, Event::Append(index));
+        Time::ZERO + own.since(self.own_time(Time::ZERO))
     }
 }

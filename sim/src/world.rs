@@ -1,223 +1,568 @@
-//! Holds the models together, and moves time only to an engine's deadline or to an event.
+//! Connects the replicas to the models, and moves time from one event or deadline to the next.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
 
 use fastrand::Rng;
-use weir_policy::internal::status::FlowStatus;
+use weir_flow::internal::member::Saved;
+use weir_flow::internal::{Answer, Batch, BatchId, PartitionId, Rule, Time};
+use weir_policy::StagePlan;
+use weir_policy::status::FlowStatus;
 
-use super::agenda::{Agenda, Event, News};
-use super::app::Habits;
-use super::broker::Stage;
-use super::ms;
-use super::referee::Referee;
-use super::replica::Replica;
-use weir_flow::internal::{Appended, Engine, PartitionId, Rule, Time};
+use crate::app::{App, Behavior, Work};
+use crate::checks::{Checks, Delivery};
+use crate::events::{Call, Event, EventQueue, Message, Reply, random_delay};
+use crate::id::{RecordId, ReplicaId, StageId};
+use crate::kafka::{Layout, LedgerTopic, NoSuchPartition};
+use crate::replica::{Exit, Output, Replica};
+use crate::stage::Stage;
+use crate::violation::{Fault, Violation};
 
-const SESSION_TIMEOUT_MILLIS: u64 = 6_000;
-const ARRIVALS_EVERY_MILLIS: u64 = 100;
+const SESSION_TIMEOUT: Duration = Duration::from_secs(6);
+/// How long after a thaw a replica learns that its session has timed out.
+const HEARTBEAT_TIME: Duration = Duration::from_millis(200);
+const ARRIVALS_INTERVAL: Duration = Duration::from_millis(100);
 
-pub(super) struct World {
-    pub(super) agenda: Agenda,
-    pub(super) rng: Rng,
-    pub(super) stages: Vec<Stage>,
-    pub(super) replicas: Vec<Replica>,
-    pub(super) ledger: Vec<(Vec<u8>, Appended)>,
-    pub(super) habits: Habits,
-    pub(super) referee: Referee,
+/// The bounds of a round trip to the broker, the ledger aside.
+const MIN_LATENCY: Duration = Duration::from_millis(1);
+const MAX_LATENCY: Duration = Duration::from_millis(20);
+
+/// More rounds of events and polls than this within one millisecond are a livelock.
+const MAX_ROUNDS: u32 = 10_000;
+
+/// A stage names another ledger topic than an earlier one.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("a world has one ledger; simulate the stages of {0:?} in another")]
+pub struct SecondLedger(String);
+
+/// Stages, their replicas, Kafka and the app, on one virtual clock.
+///
+/// Doing something to a replica that has ended has no effect.
+pub struct World {
+    events: EventQueue,
+    stages: Vec<Stage>,
+    replicas: BTreeMap<ReplicaId, Replica>,
+    /// How many replicas have been started.
+    started: usize,
+    ledger: LedgerTopic,
+    dead_letters_refused_until: Time,
+    app: App,
+    checks: Checks,
     broken_rule: Option<Rule>,
+    rng: Rng,
 }
 
+/// Setting up, and running.
 impl World {
-    /// Each stage starts with `replicas` replicas.
-    pub(super) fn new(seed: u64, stages: Vec<Stage>, replicas: usize, habits: Habits) -> Self {
-        Self::lacking(None, seed, stages, replicas, habits)
-    }
-
-    /// Likewise, with replicas that lack a rule of the ledger.
-    pub(super) fn lacking(
-        broken_rule: Option<Rule>,
-        seed: u64,
-        stages: Vec<Stage>,
-        replicas: usize,
-        habits: Habits,
-    ) -> Self {
-        let mut world = Self {
-            agenda: Agenda::default(),
-            rng: Rng::with_seed(seed),
-            stages,
-            replicas: Vec::new(),
-            ledger: Vec::new(),
-            habits,
-            referee: Referee::default(),
-            broken_rule,
-        };
-        for index in 0..world.stages.len() * replicas {
-            world.join(index / replicas);
-        }
-        world.agenda.after(ms(0), Event::Arrivals);
-        world
-    }
-
-    pub(super) fn millis(&self) -> u64 {
-        self.agenda.now.since(Time::ZERO).as_millis() as u64
-    }
-
-    pub(super) fn produce(&mut self, stage: usize, id: PartitionId, count: usize) {
-        let log = self.stages[stage].log(id);
-        (log.produced).extend(std::iter::repeat_n(self.agenda.now, count));
-        if let Some(owner) = log.owner {
-            self.agenda.tell(owner, News::Look);
+    /// A world with no stages.
+    pub fn new(seed: u64, behavior: Behavior) -> Self {
+        let mut rng = Rng::with_seed(seed);
+        let mut events = EventQueue::default();
+        events.at(Time::ZERO, Event::Arrivals);
+        Self {
+            events,
+            stages: Vec::new(),
+            replicas: BTreeMap::new(),
+            started: 0,
+            ledger: LedgerTopic::new(rng.fork()),
+            dead_letters_refused_until: Time::ZERO,
+            app: App::new(behavior, rng.fork()),
+            checks: Checks::default(),
+            broken_rule: None,
+            rng,
         }
     }
 
-    pub(super) fn join(&mut self, stage: usize) {
-        let (index, now) = (self.replicas.len(), self.agenda.now);
-        let (plan, ahead) = (&self.stages[stage].plan, ms(self.rng.u64(..1 << 30)));
-        let mut engine = Engine::new(
-            plan.clone().try_into().unwrap(),
-            self.rng.u64(..),
-            64 << 20,
-            now + ahead,
-        );
+    /// Adds a stage or a job, with empty topics and no replicas.
+    pub fn add_stage(&mut self, plan: StagePlan, layout: Layout) -> Result<StageId, SecondLedger> {
+        let mut ledgers = self
+            .stages
+            .iter()
+            .filter_map(|stage| stage.plan().ledger_topic.as_ref());
+        if let Some(topic) = &plan.ledger_topic
+            && ledgers.any(|other| other != topic)
+        {
+            return Err(SecondLedger(topic.clone()));
+        }
+        let id = StageId::new(self.stages.len());
+        self.stages.push(Stage::new(id, plan, layout));
+        Ok(id)
+    }
+
+    /// Appends records to a partition.
+    pub fn produce(
+        &mut self,
+        stage: StageId,
+        id: PartitionId,
+        count: usize,
+    ) -> Result<(), NoSuchPartition> {
+        self.stages[stage.index()]
+            .topics_mut()
+            .produce(id, count, self.events.now())
+    }
+
+    /// Gives a partition so many records a second from now on.
+    pub fn set_arrivals(
+        &mut self,
+        stage: StageId,
+        id: PartitionId,
+        per_second: u32,
+    ) -> Result<(), NoSuchPartition> {
+        self.stages[stage.index()]
+            .topics_mut()
+            .set_arrivals(id, per_second.into())
+    }
+
+    /// Starts a replica.
+    pub fn start(&mut self, stage: StageId) -> ReplicaId {
+        let now = self.now();
+        let id = ReplicaId::new(self.started, stage);
+        self.started += 1;
+        let stage = &mut self.stages[stage.index()];
+        let mut replica = Replica::new(id, stage, &mut self.rng, now);
         if let Some(rule) = self.broken_rule {
-            engine.break_rule(rule);
+            replica.break_rule(rule);
         }
-        // Now one limit binds, and now the other.
-        let (disk_bytes, groups) = [(1 << 20, 1000), (16 << 10, 1000), (1 << 20, 8)][index % 3];
-        engine = engine.with_hold_space(Box::new(Vec::new()), disk_bytes, groups);
-        engine.handle_wall_clock(self.millis() as i64, now + ahead);
-        engine.handle_completions_open();
-        self.referee.note_plan(index, Some(plan), now);
-        self.replicas.push(Replica::new(stage, engine, ahead, now));
-        self.stages[stage].members.insert(index);
-        self.stages[stage].rebalance(0, &mut self.agenda);
+        self.replicas.insert(id, replica);
+        self.checks.note_plan(id, stage, now);
+        self.ledger.connect(id);
+        stage.group_mut().join(id);
+        id
     }
 
-    pub(super) fn crash(&mut self, index: usize) {
-        self.replicas[index].engine = None;
-        self.referee.note_plan(index, None, self.agenda.now);
-        (self.agenda).after(ms(SESSION_TIMEOUT_MILLIS), Event::SessionEnds(index));
-    }
-
-    pub(super) fn freeze(&mut self, index: usize, millis: u64) {
-        let until = &mut self.replicas[index].frozen_until;
-        *until = (self.agenda.now + ms(millis)).max(*until);
-        if millis > SESSION_TIMEOUT_MILLIS {
-            (self.agenda).after(ms(SESSION_TIMEOUT_MILLIS), Event::SessionEnds(index));
-            (self.agenda).after(ms(millis + 200), Event::Tell(index, News::Rejoin));
+    /// Has a replica drain for at most `grace`, and exit.
+    pub fn stop(&mut self, id: ReplicaId, grace: Duration) {
+        if let Some(replica) = self.replicas.get_mut(&id) {
+            replica.stop(self.events.now() + grace);
+            replica.wake(self.events.now());
         }
     }
 
-    /// Has a replica drain for at most so long, and exit.
-    pub(super) fn stop(&mut self, index: usize, grace_millis: u64) {
-        let replica = &mut self.replicas[index];
-        replica.leaves_by = Some(self.agenda.now + ms(grace_millis));
-        self.stages[replica.stage].members.remove(&index);
-        self.stages[replica.stage].rebalance(0, &mut self.agenda);
-        self.agenda.tell(index, News::Look);
-    }
-
-    pub(super) fn append(&mut self, bytes: Vec<u8>) {
-        let appended = Appended {
-            millis: 1_800_000_000_000 + self.millis() as i64,
-            by_broker: true,
-        };
-        self.ledger.push((bytes, appended));
-        for index in self.running() {
-            let most = self.replicas[index].link.delay;
-            let delay = ms(self.rng.u64(most / 2..=most));
-            let news = News::Ledger(self.ledger.len());
-            self.agenda.after(delay, Event::Tell(index, news));
+    /// Gives a stage a new plan for the same topics, which reaches each replica `within` this long.
+    pub fn edit(&mut self, stage: StageId, plan: StagePlan, within: Duration) {
+        self.stages[stage.index()].set_plan(plan);
+        for id in self.running_of(stage) {
+            let delay = random_delay(&mut self.rng, Duration::ZERO, within);
+            self.events.after(delay, Event::Message(id, Message::Edit));
         }
     }
 
-    pub(super) fn running(&self) -> Vec<usize> {
-        let all = 0..self.replicas.len();
-        all.filter(|&i| self.replicas[i].engine.is_some()).collect()
-    }
-
-    pub(super) fn status(&self, index: usize) -> FlowStatus {
-        let Replica { engine, ahead, .. } = &self.replicas[index];
-        engine
-            .as_ref()
-            .unwrap()
-            .status(self.agenda.now + *ahead)
-            .into()
-    }
-
-    /// Runs for so many milliseconds, within the cap and the rate.
-    #[track_caller]
-    pub(super) fn run(&mut self, millis: u64) {
-        self.advance(millis);
-        assert_eq!(self.referee.overshoot, None);
-        assert_eq!(self.referee.too_fast, None);
-    }
-
-    /// Likewise, but leaves a breach of either with the referee.
-    pub(super) fn advance(&mut self, millis: u64) {
-        let end = self.agenda.now + ms(millis);
-        let due = |replica: &Replica| {
-            (replica.engine.as_ref()).map(|_| replica.wakes_at.max(replica.frozen_until))
-        };
-        for _ in 0..10_000 + millis * 20 {
-            while let Some(event) = self.agenda.pop_due() {
-                self.handle(event);
+    /// Lets so much time pass. Only a livelock ends that early.
+    ///
+    /// # Errors
+    /// With the first violation that there has been in this world.
+    pub fn run(&mut self, duration: Duration) -> Result<(), Violation> {
+        let end = self.now() + duration;
+        let mut counted_since = self.now();
+        let mut rounds = 0;
+        loop {
+            let next = self.run_round();
+            self.events.advance_to(next.min(end));
+            if next > end {
+                break;
             }
-            for index in 0..self.replicas.len() {
-                if due(&self.replicas[index]).is_some_and(|at| at <= self.agenda.now) {
-                    self.step(index);
+            if self.now().since(counted_since) >= Duration::from_millis(1) {
+                counted_since = self.now();
+                rounds = 0;
+            }
+            rounds += 1;
+            if rounds > MAX_ROUNDS {
+                self.checks.report(Fault::Livelock, self.now());
+                break;
+            }
+        }
+        self.violations().first().cloned().map_or(Ok(()), Err)
+    }
+}
+
+/// Causing faults. [`LedgerTopic`] and [`App`] have more.
+impl World {
+    /// Has the replicas that start from now on lack one of the ledger's rules.
+    pub fn break_rule(&mut self, rule: Rule) {
+        self.broken_rule = Some(rule);
+    }
+
+    /// Kills a replica. Its app works on.
+    pub fn crash(&mut self, id: ReplicaId) {
+        if self.remove(id).is_some() {
+            self.events
+                .after(SESSION_TIMEOUT, Event::SessionTimeout(id));
+        }
+    }
+
+    /// Stops a replica's process for a while. Beyond the session timeout of 6 s it is expelled.
+    pub fn freeze(&mut self, id: ReplicaId, duration: Duration) {
+        let Some(replica) = self.replicas.get_mut(&id) else {
+            return;
+        };
+        replica.freeze(self.events.now() + duration);
+        if duration > SESSION_TIMEOUT {
+            self.events
+                .after(SESSION_TIMEOUT, Event::SessionTimeout(id));
+            self.events.after(
+                duration + HEARTBEAT_TIME,
+                Event::Message(id, Message::Expelled),
+            );
+        }
+    }
+
+    /// Deals a stage's partitions out in turn, beginning with its member at `first`.
+    pub fn rebalance(&mut self, stage: StageId, first: usize) {
+        self.stages[stage.index()].group_mut().rebalance(first);
+    }
+
+    /// Fails the calls of a stage's members, such as commits, for a while.
+    pub fn fail_group_calls(&mut self, stage: StageId, duration: Duration) {
+        self.stages[stage.index()].fail_calls_until(self.events.now() + duration);
+    }
+
+    /// Has the dead-letter topics refuse records for a while.
+    pub fn refuse_dead_letters(&mut self, duration: Duration) {
+        self.dead_letters_refused_until = self.now() + duration;
+    }
+
+    /// Deletes the ledger's topic, and makes it again after a while.
+    pub fn delete_ledger(&mut self, duration: Duration) {
+        self.ledger.delete(self.now() + duration);
+        self.checks.note_ledger_deleted(self.now());
+    }
+
+    /// Appends any record to the ledger.
+    pub fn append_to_ledger(&mut self, value: Vec<u8>) {
+        self.ledger.append(value, &mut self.events);
+    }
+
+    /// Gives a replica all of the ledger in one fetch, as soon as it may read.
+    pub fn fetch_ledger(&mut self, id: ReplicaId) {
+        self.events
+            .send(id, Message::Ledger(self.ledger.records().len()));
+    }
+
+    /// Has the app keep asking for more time for the batches that it has of a replica.
+    pub fn ask_for_more_time(&mut self, id: ReplicaId) {
+        self.app.ask_for_more_time(id, &mut self.events);
+    }
+
+    /// The ledger's topic, to slow or cut its connections.
+    pub fn ledger_mut(&mut self) -> &mut LedgerTopic {
+        &mut self.ledger
+    }
+
+    /// The app, to change how it behaves.
+    pub fn app_mut(&mut self) -> &mut App {
+        &mut self.app
+    }
+}
+
+/// Looking.
+impl World {
+    /// The time, which began at [`Time::ZERO`].
+    pub fn now(&self) -> Time {
+        self.events.now()
+    }
+
+    /// One of its stages.
+    pub fn stage(&self, id: StageId) -> &Stage {
+        &self.stages[id.index()]
+    }
+
+    /// The replicas that have not ended, oldest first.
+    pub fn running(&self) -> Vec<ReplicaId> {
+        self.replicas.keys().copied().collect()
+    }
+
+    /// A running replica's status.
+    pub fn status(&self, id: ReplicaId) -> Option<FlowStatus> {
+        Some(self.replicas.get(&id)?.status(self.now()))
+    }
+
+    /// The ledger's topic.
+    pub fn ledger(&self) -> &LedgerTopic {
+        &self.ledger
+    }
+
+    /// The app.
+    pub fn app(&self) -> &App {
+        &self.app
+    }
+
+    /// Every batch that has reached the app, oldest first.
+    pub fn deliveries(&self) -> &[Delivery] {
+        self.checks.deliveries()
+    }
+
+    /// The first violation of each kind, oldest first.
+    pub fn violations(&self) -> &[Violation] {
+        self.checks.violations()
+    }
+}
+
+/// Carrying events to the replicas, and their outputs to the models.
+impl World {
+    /// Does all that is due, and returns when something is due next.
+    fn run_round(&mut self) -> Time {
+        while let Some(event) = self.events.pop_due() {
+            self.handle(event);
+        }
+        self.wake_readers();
+        for id in self.running() {
+            self.poll(id);
+        }
+        self.wake_readers();
+        let replicas = self.replicas.values().map(Replica::due);
+        let next = replicas.chain(self.events.next_due()).min();
+        next.unwrap_or(self.now() + ARRIVALS_INTERVAL)
+    }
+
+    /// Wakes the replicas that have new records, or may have a rebalance.
+    fn wake_readers(&mut self) {
+        let now = self.now();
+        for stage in &mut self.stages {
+            let has_rebalanced = stage.group_mut().take_changed();
+            let grown = stage.topics_mut().take_grown();
+            for (&id, replica) in &mut self.replicas {
+                let owns = |&partition| stage.group().owner(partition) == Some(id);
+                if id.stage() == stage.id() && (has_rebalanced || grown.iter().any(owns)) {
+                    replica.wake(now);
                 }
             }
-            let wakes = self.replicas.iter().filter_map(due);
-            let next = wakes.chain(self.agenda.next_due()).min().unwrap();
-            self.agenda.now = next.min(end);
-            if next > end {
-                return;
-            }
         }
-        panic!("time has all but stopped at {:?}", self.agenda.now);
     }
 
     fn handle(&mut self, event: Event) {
         match event {
-            Event::Tell(index, news) => self.tell(index, news),
-            Event::Append(index) => {
-                let link = &mut self.replicas[index].link;
-                if self.agenda.now < link.no_appends_until {
-                    self.agenda.at(link.no_appends_until, event);
-                } else if let Some(claim) = link.outbox.pop_front() {
-                    self.append(claim);
+            Event::Message(id, message) => self.handle_message(id, message),
+            Event::Append(id) => self.ledger.append_oldest_claim(id, &mut self.events),
+            Event::Call(id, call) => self.handle_call(id, call),
+            Event::DeadLetter(id, record) => self.handle_dead_letter(id, record),
+            Event::SessionTimeout(id) => {
+                self.stages[id.stage().index()].group_mut().remove(id);
+                self.app.orphan(id);
+            }
+            Event::Answer(id, batch, answer) => self.handle_answer(id, batch, answer),
+            Event::Processed(id, batch, records) => {
+                self.app.finish(id, batch, records, &mut self.events)
+            }
+            Event::Completed(record) => {
+                self.app.complete(record);
+                for id in self.running_of(record.stage) {
+                    self.events.send(id, Message::Completed(record));
                 }
             }
-            Event::SessionEnds(index) => {
-                self.stages[self.replicas[index].stage].expel(index, &mut self.agenda);
-            }
-            Event::Finish(index, batch, answer) => self.finish_work(index, batch, answer),
-            Event::Complete(id) => {
-                self.referee.completed(id);
-                for index in self.running() {
-                    if self.replicas[index].stage == id.0 {
-                        self.agenda.tell(index, News::Completed(id));
-                    }
+            Event::Arrivals => {
+                for stage in &mut self.stages {
+                    stage
+                        .topics_mut()
+                        .arrive(ARRIVALS_INTERVAL, self.events.now());
                 }
+                self.events.after(ARRIVALS_INTERVAL, Event::Arrivals);
             }
-            Event::Arrivals => self.arrive(),
         }
     }
 
-    fn arrive(&mut self) {
-        let millis = self.millis();
-        for stage in 0..self.stages.len() {
-            let logs = self.stages[stage].logs.iter();
-            for (id, rate) in logs
-                .map(|(&id, log)| (id, log.arrivals))
-                .collect::<Vec<_>>()
-            {
-                let count = (millis + ARRIVALS_EVERY_MILLIS) * rate / 1000 - millis * rate / 1000;
-                if count > 0 {
-                    self.produce(stage, id, count as usize);
+    fn handle_message(&mut self, id: ReplicaId, message: Message) {
+        let now = self.now();
+        let Some(replica) = self.replicas.get_mut(&id) else {
+            return;
+        };
+        let mut blocked_until = replica.frozen_until();
+        if matches!(message, Message::Ledger(_)) {
+            blocked_until = blocked_until.max(self.ledger.reads_resume_at(id));
+        }
+        if now < blocked_until {
+            // A thawed process acts on what it knew before it hears what it missed.
+            let delay = random_delay(&mut self.rng, MIN_LATENCY, MAX_LATENCY);
+            return self
+                .events
+                .at(blocked_until + delay, Event::Message(id, message));
+        }
+        replica.wake(now);
+        let stage = &mut self.stages[id.stage().index()];
+        match message {
+            Message::Ledger(end) => replica.handle_ledger(self.ledger.read(id, end), now),
+            Message::Answer(batch, answer) => replica.handle_answer(batch, answer, now),
+            Message::Extend(batch) => {
+                if self.app.is_working_on(id, batch)
+                    && let Some(deadline) = replica.handle_extension(batch, now)
+                {
+                    self.app.extend(id, batch, deadline, &mut self.events);
                 }
             }
+            Message::Completed(record) => replica.handle_completion(record, now),
+            Message::DeadLettered(record, outcome) => {
+                replica.handle_dead_letter(record, outcome, now)
+            }
+            Message::Reply(reply) => replica.handle_reply(reply, now),
+            Message::Edit => {
+                if replica.reconfigure(stage, now) {
+                    self.checks.note_plan(id, stage, now);
+                }
+            }
+            Message::Expelled => stage.group_mut().join(id),
         }
-        self.agenda
-            .after(ms(ARRIVALS_EVERY_MILLIS), Event::Arrivals);
     }
+
+    fn handle_call(&mut self, id: ReplicaId, call: Call) {
+        let stage = id.stage();
+        let now = self.now();
+        let reply = self.stages[stage.index()].answer(id, call, now);
+        if let Reply::Commit(Some(Saved::These(checkpoints))) = &reply {
+            for (&partition, checkpoint) in checkpoints {
+                let offset = checkpoint.offset;
+                let next = RecordId {
+                    stage,
+                    partition,
+                    offset,
+                };
+                self.checks.check_commit(next, self.app.outcomes(), now);
+            }
+        }
+        self.events.send(id, Message::Reply(reply));
+    }
+
+    fn handle_dead_letter(&mut self, id: ReplicaId, record: RecordId) {
+        let outcome = if self.now() < self.dead_letters_refused_until {
+            Err("the topic refuses it".to_owned())
+        } else {
+            self.app.outcomes_mut().note_dead_letter(record);
+            Ok(())
+        };
+        self.events.send(id, Message::DeadLettered(record, outcome));
+    }
+
+    fn handle_answer(&mut self, id: ReplicaId, batch: BatchId, answer: Answer) {
+        let now = self.now();
+        let Some(mut accepted) = self.app.answer(id, batch, answer, &mut self.events) else {
+            return;
+        };
+        let stage = &self.stages[id.stage().index()];
+        let Some(completion) = &stage.plan().completion else {
+            for record in accepted.records {
+                self.app.complete(record);
+            }
+            return;
+        };
+        let is_frozen = self
+            .replicas
+            .get(&id)
+            .is_some_and(|replica| now < replica.frozen_until());
+        // A frozen replica may miss the answer, and then the batch's deadline stands.
+        accepted.deadline = if is_frozen {
+            accepted.deadline.min(now + completion.timeout)
+        } else {
+            now + completion.timeout
+        };
+        self.app.pass_downstream(accepted, &mut self.events);
+    }
+
+    /// Lets a replica that is due do all that it can at this moment.
+    fn poll(&mut self, id: ReplicaId) {
+        let now = self.now();
+        while let Some(replica) = self
+            .replicas
+            .get_mut(&id)
+            .filter(|replica| replica.due() <= now)
+        {
+            if let Some(output) = replica.poll(&mut self.stages[id.stage().index()], now) {
+                self.carry_out(id, output);
+            } else if let Some(exit) = replica.exit(now) {
+                self.exit(id, exit);
+            } else if let Err(fault) = replica.sleep(now) {
+                self.checks.report(fault, now);
+            }
+        }
+    }
+
+    fn carry_out(&mut self, id: ReplicaId, output: Output) {
+        let stage = id.stage();
+        let now = self.now();
+        match output {
+            Output::Deliver(batch) => {
+                let work = self.work(id, records_of(stage, &batch), batch.deadline);
+                let group = batch.group.as_deref();
+                self.checks
+                    .check_batch(&work, group, &self.stages[stage.index()], &self.app, now);
+                self.app.receive(batch.id, work, &mut self.events);
+            }
+            Output::Fetched(batch, records, deadline) => {
+                let work = self.work(id, records, deadline);
+                self.checks.check_limits(&work, &self.app, now);
+                self.app.process(batch, work, &mut self.events);
+            }
+            Output::Claim(claim) => self.ledger.send(id, claim, &mut self.events),
+            Output::DeadLetter(record) => {
+                self.app.outcomes_mut().note_given_up(record);
+                self.send_to_broker(Event::DeadLetter(id, record));
+            }
+            Output::Call(call) => self.send_to_broker(Event::Call(id, call)),
+            Output::Assigned(firsts) => {
+                for first in firsts {
+                    self.app.outcomes_mut().note_assigned(first);
+                    self.checks.note_assigned(id, first.partition, now);
+                }
+            }
+            Output::Fault(fault) => self.checks.report(fault, now),
+        }
+    }
+
+    fn work(&self, replica: ReplicaId, records: Vec<RecordId>, deadline: Time) -> Work {
+        let stage = self.stage(replica.stage());
+        let is_bypass = |record: &RecordId| stage.plan().queues[record.partition.queue].bypass;
+        let is_lost = |record: &RecordId| stage.group().owner(record.partition) != Some(replica);
+        Work {
+            replica,
+            deadline,
+            is_bypass: records.iter().any(is_bypass),
+            is_orphaned: records.iter().any(is_lost),
+            records,
+        }
+    }
+
+    fn send_to_broker(&mut self, event: Event) {
+        let latency = random_delay(&mut self.rng, MIN_LATENCY, MAX_LATENCY);
+        self.events.after(latency, event);
+    }
+
+    fn exit(&mut self, id: ReplicaId, exit: Exit) {
+        let stage = id.stage();
+        let now = self.now();
+        if let Some(claim) = self
+            .remove(id)
+            .and_then(|replica| replica.into_last_claim(now))
+        {
+            self.ledger.send(id, claim, &mut self.events);
+        }
+        self.stages[stage.index()].group_mut().remove(id);
+        match exit {
+            Exit::Drained => {}
+            Exit::TimedOut => self.app.orphan(id),
+            Exit::Restart => {
+                self.start(stage);
+            }
+        }
+    }
+
+    fn remove(&mut self, id: ReplicaId) -> Option<Replica> {
+        self.checks.note_end(id, self.now());
+        self.ledger.disconnect(id);
+        self.replicas.remove(&id)
+    }
+
+    fn running_of(&self, stage: StageId) -> Vec<ReplicaId> {
+        let mut running = self.running();
+        running.retain(|id| id.stage() == stage);
+        running
+    }
+}
+
+fn records_of(stage: StageId, batch: &Batch) -> Vec<RecordId> {
+    let ids = batch.records.iter().map(|(record, _attempt)| RecordId {
+        stage,
+        partition: PartitionId {
+            queue: batch.queue,
+            partition: record.partition,
+        },
+        offset: record.offset,
+    });
+    ids.collect()
 }

@@ -1,0 +1,75 @@
+//! The records that the app, or the services downstream, are working on.
+
+use std::collections::BTreeMap;
+
+use weir_flow::internal::{BatchId, Time};
+
+use crate::id::{RecordId, ReplicaId};
+
+/// One batch's records.
+pub(crate) struct Work {
+    pub(crate) replica: ReplicaId,
+    pub(crate) records: Vec<RecordId>,
+    /// From then on it no longer counts as in flight.
+    pub(crate) deadline: Time,
+    pub(crate) is_bypass: bool,
+    /// Whether its replica has lost the partitions without a handover. No order is promised then.
+    pub(crate) is_orphaned: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct InFlight {
+    at_app: BTreeMap<(ReplicaId, BatchId), Work>,
+    /// Accepted, and waiting for completion events.
+    downstream: Vec<Work>,
+}
+
+impl InFlight {
+    pub(crate) fn iter(&self, now: Time) -> impl Iterator<Item = &Work> {
+        let all = self.at_app.values().chain(&self.downstream);
+        all.filter(move |work| now < work.deadline)
+    }
+
+    pub(crate) fn begin(&mut self, batch: BatchId, work: Work, now: Time) {
+        self.at_app.retain(|_, work| now < work.deadline);
+        self.downstream
+            .retain(|work| now < work.deadline && !work.records.is_empty());
+        self.at_app.insert((work.replica, batch), work);
+    }
+
+    /// Ends the app's work on a batch, unless its deadline has done so.
+    pub(super) fn end(&mut self, replica: ReplicaId, batch: BatchId, now: Time) -> Option<Work> {
+        let work = self.at_app.remove(&(replica, batch));
+        work.filter(|work| now < work.deadline)
+    }
+
+    pub(super) fn batches_of(&self, replica: ReplicaId) -> impl Iterator<Item = BatchId> {
+        let own = self
+            .at_app
+            .keys()
+            .filter(move |(sender, _)| *sender == replica);
+        own.map(|&(_, batch)| batch)
+    }
+
+    pub(super) fn extend(&mut self, replica: ReplicaId, batch: BatchId, deadline: Time) {
+        if let Some(work) = self.at_app.get_mut(&(replica, batch)) {
+            work.deadline = deadline;
+        }
+    }
+
+    pub(super) fn pass_downstream(&mut self, work: Work) {
+        self.downstream.push(work);
+    }
+
+    pub(super) fn complete(&mut self, record: RecordId) {
+        for work in &mut self.downstream {
+            work.records.retain(|&each| each != record);
+        }
+    }
+
+    pub(crate) fn orphan(&mut self, replica: ReplicaId) {
+        for work in self.at_app.values_mut().chain(&mut self.downstream) {
+            work.is_orphaned |= work.replica == replica;
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! A key, or with `ordering: Partition` a partition, goes in offset order and in one batch at a time.
+
+use std::collections::BTreeMap;
+
+use weir_flow::internal::Time;
+use weir_policy::Ordering;
+
+use crate::app::{InFlight, Outcomes, Work};
+use crate::id::RecordId;
+use crate::stage::Stage;
+use crate::violation::Fault;
+
+/// How many offsets lie between a record and the next one that must follow it, if any must.
+fn stride(record: RecordId, stage: &Stage) -> Option<i64> {
+    let queue = stage.plan().queues.get(record.partition.queue)?;
+    match stage.plan().ordering {
+        Ordering::None => None,
+        // Held groups go in the order of their release, and the model groups by key.
+        Ordering::Partition if queue.hold.is_none() => Some(1),
+        Ordering::Partition | Ordering::Key => Some(stage.topics().keys()),
+    }
+}
+
+pub(super) fn check_sequence(new: &Work, stage: &Stage, outcomes: &Outcomes) -> Result<(), Fault> {
+    for (index, &record) in new.records.iter().enumerate() {
+        let Some(stride) = stride(record, stage) else {
+            continue;
+        };
+        let earlier = record.at(record.offset - stride);
+        if !outcomes.may_be_followed(earlier) && !new.records[..index].contains(&earlier) {
+            return Err(Fault::OutOfOrder { record, earlier });
+        }
+    }
+    Ok(())
+}
+
+/// `in_flight` does not have the new batch yet.
+pub(super) fn check_exclusive(
+    new: &Work,
+    stage: &Stage,
+    in_flight: &InFlight,
+    now: Time,
+) -> Result<(), Fault> {
+    let stride = new.records.first().and_then(|&first| stride(first, stage));
+    let Some(stride) = stride.filter(|_| !new.is_orphaned) else {
+        return Ok(());
+    };
+    // The first record of a key stands for the key.
+    let key = |record: RecordId| record.at(record.offset % stride);
+    let by_key: BTreeMap<_, _> = new
+        .records
+        .iter()
+        .map(|&record| (key(record), record))
+        .collect();
+    let promised = in_flight.iter(now).filter(|work| !work.is_orphaned);
+    for &other in promised.flat_map(|work| &work.records) {
+        if let Some(&record) = by_key.get(&key(other)) {
+            return Err(Fault::KeyInTwoBatches { record, other });
+        }
+    }
+    Ok(())
+}

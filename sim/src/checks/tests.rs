@@ -1,0 +1,293 @@
+//! Each check passes a history that keeps its promise, and fails one that just breaks it.
+
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+use weir_flow::internal::{Answer, PartitionId, Time};
+use weir_policy::{Pipeline, plan};
+
+use super::{Checks, groups};
+use crate::app::{App, Behavior, Work};
+use crate::events::EventQueue;
+use crate::id::{RecordId, ReplicaId, StageId};
+use crate::kafka::Layout;
+use crate::stage::Stage;
+use crate::violation::Fault;
+
+const HTTP: &str = "deliver: {http: {port: 8080}}";
+const SINGLES: &str = "queues: [{topic: a, batch: {size: 1}}, {topic: b, bypass: true}]";
+const DEADLINE: Duration = Duration::from_secs(10);
+
+/// Two replicas of a stage with three keys, which send whatever a test says.
+struct History {
+    stage: Stage,
+    app: App,
+    checks: Checks,
+    events: EventQueue,
+}
+
+fn replica(number: usize) -> ReplicaId {
+    ReplicaId::new(number, StageId::new(0))
+}
+
+fn record(offset: i64) -> RecordId {
+    RecordId {
+        stage: StageId::new(0),
+        partition: PartitionId {
+            queue: 0,
+            partition: 0,
+        },
+        offset,
+    }
+}
+
+fn work(sender: usize, offsets: impl IntoIterator<Item = i64>) -> Work {
+    Work {
+        replica: replica(sender),
+        records: offsets.into_iter().map(record).collect(),
+        deadline: Time::ZERO + DEADLINE,
+        is_bypass: false,
+        is_orphaned: false,
+    }
+}
+
+impl History {
+    fn new(fields: &[&str]) -> Self {
+        let manifest = format!(
+            "{{apiVersion: weir.dev/v1alpha1, kind: Pipeline, metadata: {{name: p}}, spec: {{
+               messageTimeout: 10s, kafka: {{bootstrapServers: 'kafka:9092'}},
+               stages: [{{name: s, consumerGroup: g, {}}}]}}}}",
+            fields.join(", ")
+        );
+        let mut planned = plan(&Pipeline::from_yaml(&manifest).unwrap()).unwrap();
+        let layout = Layout {
+            partitions: 1,
+            keys: NonZeroU32::new(3).unwrap(),
+            record_batch_size: NonZeroU32::new(4).unwrap(),
+        };
+        let mut stage = Stage::new(StageId::new(0), planned.stages.remove(0).plan, layout);
+        stage
+            .topics_mut()
+            .produce(record(0).partition, 10, Time::ZERO)
+            .unwrap();
+        let mut checks = Checks::default();
+        (0..2).for_each(|number| checks.note_plan(replica(number), &stage, Time::ZERO));
+        Self {
+            stage,
+            app: App::new(Behavior::steady(DEADLINE), fastrand::Rng::with_seed(0)),
+            checks,
+            events: EventQueue::default(),
+        }
+    }
+
+    /// Returns the faults that have been found so far.
+    fn send(&mut self, work: Work) -> Vec<Fault> {
+        let batch = self.checks.deliveries().len() as u64;
+        self.checks
+            .check_batch(&work, None, &self.stage, &self.app, self.events.now());
+        self.app.receive(batch, work, &mut self.events);
+        self.faults()
+    }
+
+    /// Has the app accept a replica's batch, which is named by its place in the history.
+    fn accept(&mut self, sender: usize, batch: u64) {
+        let accepted = self
+            .app
+            .answer(replica(sender), batch, Answer::Done, &mut self.events);
+        for record in accepted.unwrap().records {
+            self.app.complete(record);
+        }
+    }
+
+    fn commit(&mut self, offset: i64) -> Vec<Fault> {
+        self.checks
+            .check_commit(record(offset), self.app.outcomes(), Time::ZERO);
+        self.faults()
+    }
+
+    fn faults(&self) -> Vec<Fault> {
+        let violations = self.checks.violations().iter();
+        violations
+            .map(|violation| violation.fault.clone())
+            .collect()
+    }
+}
+
+fn capped(delivery: &str) -> History {
+    History::new(&[delivery, SINGLES, "flowControl: {maxInFlight: 5}"])
+}
+
+fn over_cap(in_flight: usize, allowed: usize) -> [Fault; 1] {
+    [Fault::OverCap { in_flight, allowed }]
+}
+
+#[test]
+fn the_cap_counts_all_replicas_and_no_bypass_queue() {
+    let mut history = capped(&format!("{HTTP}, ordering: None"));
+    history.send(work(0, 0..3));
+    history.send(Work {
+        is_bypass: true,
+        ..work(0, 0..100)
+    });
+    assert_eq!(history.send(work(1, 3..5)), []);
+    assert_eq!(history.send(work(1, [5])), over_cap(6, 5));
+}
+
+#[test]
+fn a_deleted_ledger_leaves_each_replica_the_cap_for_one_lifetime() {
+    let deleted = || {
+        let mut history = capped(&format!("{HTTP}, ordering: None"));
+        history.checks.note_ledger_deleted(Time::ZERO);
+        history
+    };
+    let mut history = deleted();
+    history.send(work(0, 0..5));
+    assert_eq!(history.send(work(1, 5..10)), []);
+    assert_eq!(history.send(work(1, [10])), over_cap(6, 5));
+
+    let mut history = deleted();
+    history
+        .events
+        .advance_to(Time::ZERO + Duration::from_secs(15));
+    let deadline = history.events.now() + DEADLINE;
+    history.send(Work {
+        deadline,
+        ..work(0, 0..5)
+    });
+    assert_eq!(
+        history.send(Work {
+            deadline,
+            ..work(1, [5])
+        }),
+        over_cap(6, 5)
+    );
+}
+
+#[test]
+fn a_proxy_may_exceed_the_cap_by_less_than_a_record_batch() {
+    let mut history = capped("deliver: {proxy: {port: 9092}}");
+    history
+        .checks
+        .check_limits(&work(0, 0..8), &history.app, Time::ZERO);
+    assert_eq!(history.faults(), []);
+    history
+        .checks
+        .check_limits(&work(0, 0..9), &history.app, Time::ZERO);
+    assert_eq!(history.faults(), over_cap(9, 8));
+}
+
+fn rated(rate: &str) -> History {
+    History::new(&[
+        HTTP,
+        SINGLES,
+        "ordering: None, flowControl: {maxInFlight: 99}",
+        rate,
+    ])
+}
+
+#[test]
+fn the_rate_counts_all_replicas_and_allows_each_a_batch() {
+    let mut history = rated("rate: {max: 4}");
+    history.send(work(0, 0..20));
+    assert_eq!(history.send(work(1, 20..23)), []);
+    let fault = Fault::OverRate {
+        delivered: 24,
+        allowed: 23,
+    };
+    assert_eq!(history.send(work(1, [23])), [fault]);
+}
+
+#[test]
+fn a_partitions_rate_counts_for_each_owner() {
+    let mut history = rated("rate: {max: 1000, maxPerPartition: 4}");
+    history.send(work(0, 0..22));
+    assert_eq!(history.send(work(1, 0..22)), []);
+    let fault = Fault::OverPartitionRate {
+        delivered: 23,
+        allowed: 22,
+    };
+    assert_eq!(history.send(work(1, [22])), [fault]);
+}
+
+fn ordered(ordering: &str) -> History {
+    History::new(&[HTTP, "queues: [{topic: a, batch: {size: 5}}]", ordering])
+}
+
+#[test]
+fn a_record_may_not_overtake_one_of_its_key_or_of_its_ordered_partition() {
+    for (ordering, offset) in [("ordering: Key", 3), ("ordering: Partition", 1)] {
+        assert_eq!(ordered(ordering).send(work(0, [0, offset])), []);
+        let fault = Fault::OutOfOrder {
+            record: record(offset),
+            earlier: record(0),
+        };
+        assert_eq!(ordered(ordering).send(work(0, [offset])), [fault]);
+    }
+}
+
+#[test]
+fn a_key_may_not_be_in_two_batches_even_in_the_right_order() {
+    let repeating = || {
+        let mut history = ordered("ordering: Key");
+        history.send(work(0, [0]));
+        history.accept(0, 0);
+        history.send(work(0, [0]));
+        assert_eq!(history.send(work(1, [1])), []);
+        history
+    };
+    let fault = Fault::KeyInTwoBatches {
+        record: record(3),
+        other: record(0),
+    };
+    assert_eq!(repeating().send(work(1, [3])), [fault]);
+
+    let mut expelled = repeating();
+    expelled.app.orphan(replica(0));
+    assert_eq!(expelled.send(work(1, [3])), []);
+}
+
+#[test]
+fn a_commit_may_pass_a_dead_letter_only_once_the_topic_has_it() {
+    let mut history = ordered("ordering: Key");
+    history.send(work(0, [0]));
+    history.accept(0, 0);
+    history.app.outcomes_mut().note_dead_letter(record(1));
+    history.app.outcomes_mut().note_given_up(record(2));
+    assert_eq!(history.commit(2), []);
+    assert_eq!(history.commit(3), [Fault::Lost(record(2))]);
+}
+
+#[test]
+fn a_batch_may_not_go_at_its_deadline() {
+    let mut history = ordered("ordering: Key");
+    history.events.advance_to(Time::ZERO + DEADLINE);
+    assert_eq!(history.send(work(0, [0])), [Fault::Overdue]);
+}
+
+#[test]
+fn a_batch_is_of_one_group() {
+    let history = History::new(&[HTTP, "queues: [{topic: a, batch: {groupBy: header.to}}]"]);
+    let check =
+        |offsets: [i64; 2]| groups::check_name(&offsets.map(record), Some(b"1"), &history.stage);
+    assert_eq!(check([1, 6]), Ok(()));
+    assert_eq!(check([1, 2]), Err(Fault::WrongGroup(record(2))));
+}
+
+#[test]
+fn a_group_waits_for_its_trigger_which_goes_alone_and_last() {
+    let mut history = ordered("ordering: Key");
+    let check = |history: &History, offsets: &[i64]| {
+        let records: Vec<_> = offsets.iter().copied().map(record).collect();
+        groups::check_trigger(&records, &history.stage, history.app.outcomes())
+    };
+    assert_eq!(check(&history, &[0, 3, 6]), Ok(()));
+    assert_eq!(check(&history, &[1]), Err(Fault::ReleasedEarly(record(1))));
+    assert_eq!(check(&history, &[9]), Err(Fault::TriggerNotLast(record(9))));
+    history.send(work(0, [0, 3, 6]));
+    history.accept(0, 0);
+    assert_eq!(check(&history, &[9]), Ok(()));
+    assert_eq!(
+        check(&history, &[6, 9]),
+        Err(Fault::TriggerNotLast(record(9)))
+    );
+}

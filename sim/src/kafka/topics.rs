@@ -1,0 +1,174 @@
+//! The logs that a stage reads. Only each record's time is stored; the rest follows from its offset.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+use weir_flow::internal::{Header, PartitionId, Record, Time};
+
+use crate::events::wall_clock;
+use crate::id::RecordId;
+
+/// So many records of a key make a group, of which the last is the trigger.
+pub(crate) const GROUP_SIZE: i64 = 4;
+
+/// The values that the header `to` takes in turn.
+const DESTINATIONS: i64 = 5;
+
+/// The shape of each of a stage's topics.
+///
+/// Every record has a key and three headers for selectors to name: `id` is unique, `to` takes five
+/// values in turn, and `end` is `true` on every fourth record of a key.
+#[derive(Clone, Copy, Debug)]
+pub struct Layout {
+    /// The partitions of each topic.
+    pub partitions: i32,
+    /// The keys of each partition, which take turns.
+    pub keys: NonZeroU32,
+    /// The records of a record batch, which the proxy passes on whole.
+    pub record_batch_size: NonZeroU32,
+}
+
+impl Layout {
+    /// Each record has a key and a record batch of its own.
+    pub fn new(partitions: i32) -> Self {
+        Self {
+            partitions,
+            keys: NonZeroU32::MAX,
+            record_batch_size: NonZeroU32::MIN,
+        }
+    }
+}
+
+/// The stage has no such partition.
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+#[error("queue {} has no partition {}", .0.queue, .0.partition)]
+pub struct NoSuchPartition(PartitionId);
+
+#[derive(Default)]
+struct Log {
+    produced_at: Vec<Time>,
+    /// Records a second.
+    arrivals: u64,
+}
+
+/// A stage's topics.
+pub struct Topics {
+    layout: Layout,
+    logs: BTreeMap<PartitionId, Log>,
+    /// The partitions that have records which their owner has not been told of.
+    grown: BTreeSet<PartitionId>,
+}
+
+impl Topics {
+    pub(crate) fn new(queues: usize, layout: Layout) -> Self {
+        let ids = (0..queues).flat_map(|queue| {
+            (0..layout.partitions).map(move |partition| PartitionId { queue, partition })
+        });
+        Self {
+            layout,
+            logs: ids.map(|id| (id, Log::default())).collect(),
+            grown: BTreeSet::new(),
+        }
+    }
+
+    /// Every partition of every queue.
+    pub fn partitions(&self) -> Vec<PartitionId> {
+        self.logs.keys().copied().collect()
+    }
+
+    /// The offset after a partition's last record.
+    pub fn end(&self, id: PartitionId) -> i64 {
+        self.times(id).len() as i64
+    }
+
+    /// When a record was produced, if it has been.
+    pub fn produced_at(&self, record: RecordId) -> Option<Time> {
+        let index = usize::try_from(record.offset).ok()?;
+        self.times(record.partition).get(index).copied()
+    }
+
+    pub(crate) fn keys(&self) -> i64 {
+        self.layout.keys.get().into()
+    }
+
+    pub(crate) fn record_batch_size(&self) -> u32 {
+        self.layout.record_batch_size.get()
+    }
+
+    /// The offset of the trigger that ends this record's group.
+    pub(crate) fn trigger_of(&self, offset: i64) -> i64 {
+        let place = offset / self.keys() % GROUP_SIZE;
+        offset + (GROUP_SIZE - 1 - place) * self.keys()
+    }
+
+    pub(crate) fn produce(
+        &mut self,
+        id: PartitionId,
+        count: usize,
+        now: Time,
+    ) -> Result<(), NoSuchPartition> {
+        let log = self.logs.get_mut(&id).ok_or(NoSuchPartition(id))?;
+        log.produced_at.extend(std::iter::repeat_n(now, count));
+        self.grown.insert(id);
+        Ok(())
+    }
+
+    pub(crate) fn set_arrivals(
+        &mut self,
+        id: PartitionId,
+        per_second: u64,
+    ) -> Result<(), NoSuchPartition> {
+        self.logs.get_mut(&id).ok_or(NoSuchPartition(id))?.arrivals = per_second;
+        Ok(())
+    }
+
+    /// Produces the records that arrive within `interval` from now.
+    pub(crate) fn arrive(&mut self, interval: Duration, now: Time) {
+        for (&id, log) in &mut self.logs {
+            let due_by = |time| wall_clock(time) as u64 * log.arrivals / 1000;
+            let count = due_by(now + interval) - due_by(now);
+            if count > 0 {
+                log.produced_at
+                    .extend(std::iter::repeat_n(now, count as usize));
+                self.grown.insert(id);
+            }
+        }
+    }
+
+    pub(crate) fn take_grown(&mut self) -> BTreeSet<PartitionId> {
+        std::mem::take(&mut self.grown)
+    }
+
+    /// The first offset with a timestamp of at least `millis`.
+    pub(super) fn offset_at(&self, id: PartitionId, millis: i64) -> Option<i64> {
+        let times = self.times(id);
+        let index = times.partition_point(|&time| wall_clock(time) < millis);
+        (index < times.len()).then_some(index as i64)
+    }
+
+    pub(crate) fn read(&self, id: RecordId) -> Option<Record> {
+        let timestamp = wall_clock(self.produced_at(id)?);
+        let header = |name: &str, value: String| Header {
+            name: name.as_bytes().into(),
+            value: Some(value.into_bytes().into()),
+        };
+        let is_trigger = self.trigger_of(id.offset) == id.offset;
+        Some(Record {
+            partition: id.partition.partition,
+            offset: id.offset,
+            timestamp: Some(timestamp),
+            key: Some((id.offset % self.keys()).to_be_bytes().into()),
+            value: None,
+            headers: Box::new([
+                header("id", id.to_string()),
+                header("to", (id.offset % DESTINATIONS).to_string()),
+                header("end", is_trigger.to_string()),
+            ]),
+        })
+    }
+
+    fn times(&self, id: PartitionId) -> &[Time] {
+        self.logs.get(&id).map_or(&[], |log| &log.produced_at)
+    }
+}

@@ -1,0 +1,98 @@
+//! A stage: its newest plan, and what Kafka keeps for it.
+
+use weir_flow::internal::member::Commits;
+use weir_flow::internal::{PartitionId, Time};
+use weir_policy::StagePlan;
+
+use crate::events::{Call, Reply};
+use crate::id::{ReplicaId, StageId};
+use crate::kafka::{Client, ConsumerGroup, Layout, Topics};
+
+/// A stage or a job, with topics of its own.
+pub struct Stage {
+    id: StageId,
+    plan: StagePlan,
+    topics: Topics,
+    group: ConsumerGroup,
+    /// The commits that store a job's range.
+    range: Commits,
+    coordinator_down_until: Time,
+}
+
+impl Stage {
+    pub(crate) fn new(id: StageId, plan: StagePlan, layout: Layout) -> Self {
+        let topics = Topics::new(plan.queues.len(), layout);
+        Self {
+            id,
+            plan: with_sorted_queues(plan),
+            group: ConsumerGroup::new(topics.partitions()),
+            topics,
+            range: Commits::new(),
+            coordinator_down_until: Time::ZERO,
+        }
+    }
+
+    /// Its name in its world.
+    pub fn id(&self) -> StageId {
+        self.id
+    }
+
+    /// Its newest plan, with the queues in the order of [`PartitionId::queue`].
+    pub fn plan(&self) -> &StagePlan {
+        &self.plan
+    }
+
+    /// Its topics.
+    pub fn topics(&self) -> &Topics {
+        &self.topics
+    }
+
+    /// Its consumer group.
+    pub fn group(&self) -> &ConsumerGroup {
+        &self.group
+    }
+
+    /// Whether every partition is committed to the end of its log, or of a job's range.
+    pub fn is_caught_up(&self) -> bool {
+        let end = |id: PartitionId| match self.range.get(&id) {
+            Some(range_end) => range_end.offset,
+            None => self.topics.end(id),
+        };
+        let mut partitions = self.topics.partitions().into_iter();
+        partitions.all(|id| self.group.committed(id).unwrap_or(0) == end(id))
+    }
+
+    pub(crate) fn set_plan(&mut self, plan: StagePlan) {
+        self.plan = with_sorted_queues(plan);
+    }
+
+    pub(crate) fn topics_mut(&mut self) -> &mut Topics {
+        &mut self.topics
+    }
+
+    pub(crate) fn group_mut(&mut self) -> &mut ConsumerGroup {
+        &mut self.group
+    }
+
+    pub(crate) fn fail_calls_until(&mut self, time: Time) {
+        self.coordinator_down_until = time;
+    }
+
+    pub(crate) fn answer(&mut self, replica: ReplicaId, call: Call, now: Time) -> Reply {
+        if now >= self.coordinator_down_until {
+            let client = Client::new(replica, &self.topics, &mut self.group);
+            return client.run(call, &mut self.range, now);
+        }
+        match call {
+            Call::Starts(_) => Reply::Starts(None),
+            Call::Commit(_) => Reply::Commit(None),
+            Call::Range(_) => Reply::Range(None),
+            Call::Progress(_) => Reply::Progress(None),
+        }
+    }
+}
+
+fn with_sorted_queues(mut plan: StagePlan) -> StagePlan {
+    plan.queues.sort_by(|a, b| a.topic.cmp(&b.topic));
+    plan
+}

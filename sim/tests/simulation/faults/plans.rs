@@ -1,0 +1,81 @@
+//! Random plans.
+
+use fastrand::Rng;
+use weir_policy::{Moment, Run, StagePlan};
+
+use crate::scenario::{plan, plan_with};
+
+/// The features that a schedule's stages have.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Variety {
+    Plain,
+    GroupBy,
+    Hold,
+    DeadLetters,
+    /// Bypass, rates for each partition, and the adaptive rate. The ledger may be deleted.
+    AllLimits,
+    /// The first stage is a job.
+    Job,
+    /// The first stage has a proxy.
+    Proxy,
+}
+
+pub(super) fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
+    choices[rng.usize(..choices.len())]
+}
+
+/// `shape` decides what a running engine cannot change, and `rng` the rest.
+pub(super) fn any_plan(stage: usize, variety: Variety, shape: u64, rng: &mut Rng) -> StagePlan {
+    let shape = &mut Rng::with_seed(shape);
+    let group = format!("g{stage}");
+    let timeout = pick(rng, &[3, 10, 15]);
+    let cap = pick(rng, &[3, 12, 40]);
+    let budget = format!(
+        "ledgerTopic: budget, maxInFlight: {cap}, resumeThreshold: {}",
+        rng.u32(..cap)
+    );
+    let mut other_queues = pick(shape, &["", ", {topic: b, priority: 1}"]).to_owned();
+    let mut rates = vec!["", "rate: {max: 25}", "rate: {max: 100}"];
+    if matches!(variety, Variety::AllLimits | Variety::Proxy) {
+        other_queues += ", {topic: c, bypass: true}";
+        rates.push("rate: {max: 100, maxPerPartition: 4}");
+        rates.push("rate: {max: 25, maxPerPartition: 10, adaptive: {initial: 15, min: 10}}");
+    }
+    let sharing = format!(
+        "sharing: {}, {}",
+        pick(rng, &["Lag", "LiveFirst"]),
+        pick(rng, &rates)
+    );
+    let min_share = pick(rng, &[0, 20]);
+    if variety == Variety::Proxy && stage == 0 {
+        let fields = format!(
+            "queues: [{{topic: a, minShare: {min_share}}}{other_queues}], flowControl: {{{budget}}}, {sharing}"
+        );
+        return plan_with("proxy", &group, timeout, &fields);
+    }
+
+    let ordering = pick(shape, &["Key", "Key", "Partition", "None"]);
+    let completion = "completion: {topics: [done], recordId: header.id, eventId: header.id,
+                                   timeout: 8s, onTimeout: Retry},";
+    let completion = pick(shape, &["", "", completion]);
+    let only_for = |wanted, text| if variety == wanted { text } else { "" };
+    let group_by = only_for(Variety::GroupBy, "groupBy: header.to");
+    let hold = only_for(
+        Variety::Hold,
+        "hold: {trigger: {field: header.end, equals: 'true'}, groupBy: key, maxAge: 9s}",
+    );
+    let dead_letters = only_for(Variety::DeadLetters, "attempts: 2, deadLetterTopic: dead");
+    let size = pick(rng, &[1, 3, 10]).min(cap);
+    let fields = format!(
+        "queues: [{{topic: a, minShare: {min_share}, batch: {{size: {size}, timeout: 100ms, {group_by}}}, {hold}}}{other_queues}],
+         flowControl: {{{completion} {budget}}}, ordering: {ordering},
+         retry: {{backoff: 50ms, maxBackoff: 1s, {dead_letters}}}, {sharing}"
+    );
+    let live = plan(&group, timeout, &fields);
+    if variety == Variety::Job && stage == 0 {
+        return Run::between(Moment::Earliest, Moment::Latest)
+            .plan(&live)
+            .unwrap();
+    }
+    live
+}

@@ -1,0 +1,200 @@
+//! One seed's stages, traffic and faults.
+
+use std::num::NonZeroU32;
+
+use fastrand::Rng;
+use weir_flow::internal::{PartitionId, Rule};
+use weir_sim::{Behavior, Layout, StageId, World};
+
+use super::plans::{Variety, any_plan, pick};
+use crate::scenario::ms;
+
+const FAULTS: usize = 20;
+
+pub(super) struct Schedule {
+    world: World,
+    variety: Variety,
+    /// Each with the seed of its shape.
+    stages: Vec<(StageId, u64)>,
+    rng: Rng,
+}
+
+impl Schedule {
+    /// Plays a seed's faults. Violations stay with the world.
+    pub(super) fn play(seed: u64, variety: Variety, broken: Option<Rule>) -> Self {
+        let mut schedule = Self::new(seed, variety, broken);
+        for _ in 0..FAULTS {
+            schedule.add_traffic();
+            schedule.add_fault();
+        }
+        schedule
+    }
+
+    pub(super) fn world(&self) -> &World {
+        &self.world
+    }
+
+    /// Ends the faults, after which every record must be settled and committed.
+    pub(super) fn recover(self) {
+        let Self {
+            mut world, stages, ..
+        } = self;
+        world.app_mut().set_behavior(Behavior::steady(ms(10)));
+        for replica in world.running() {
+            world.ledger_mut().set_delay(replica, ms(5));
+        }
+        for &(stage, _) in &stages {
+            world.start(stage);
+            for id in world.stage(stage).topics().partitions() {
+                world.set_arrivals(stage, id, 0).unwrap();
+            }
+        }
+        for _ in 0..300 {
+            if let Err(violation) = world.run(ms(1_000)) {
+                panic!("{violation}");
+            }
+            if stages
+                .iter()
+                .all(|&(stage, _)| world.stage(stage).is_caught_up())
+            {
+                return;
+            }
+        }
+        let statuses = world
+            .running()
+            .into_iter()
+            .filter_map(|id| world.status(id));
+        let reasons: Vec<_> = statuses.map(|status| status.reason).collect();
+        panic!("no progress: {reasons:#?}");
+    }
+
+    fn new(seed: u64, variety: Variety, broken: Option<Rule>) -> Self {
+        let mut rng = Rng::with_seed(seed);
+        let behavior = Behavior {
+            handler_time: ms(20)..=ms(pick(&mut rng, &[200, 1_500, 9_000])),
+            failure_percent: pick(&mut rng, &[0, 5]),
+            silence_percent: pick(&mut rng, &[0, 3]),
+            deferral_percent: pick(&mut rng, &[0, 10]),
+            rejects_every: NonZeroU32::new(17).filter(|_| variety == Variety::DeadLetters),
+        };
+        let mut world = World::new(seed, behavior);
+        if let Some(rule) = broken {
+            world.break_rule(rule);
+        }
+        let stage_count = pick(&mut rng, &[1, 1, 2]);
+        let replicas = rng.usize(2..=4) / stage_count;
+        let mut stages = Vec::new();
+        for index in 0..stage_count {
+            let shape = rng.u64(..);
+            let layout = Layout {
+                partitions: 4,
+                keys: pick(&mut rng, &[3, 50, u32::MAX]).try_into().unwrap(),
+                record_batch_size: pick(&mut rng, &[1, 4]).try_into().unwrap(),
+            };
+            let plan = any_plan(index, variety, shape, &mut rng);
+            let is_job = plan.job.is_some();
+            let stage = world.add_stage(plan, layout).unwrap();
+            if is_job {
+                for id in world.stage(stage).topics().partitions() {
+                    world.produce(stage, id, rng.usize(..200)).unwrap();
+                }
+            }
+            for _ in 0..replicas {
+                let replica = world.start(stage);
+                world
+                    .ledger_mut()
+                    .set_delay(replica, ms(pick(&mut rng, &[5, 50, 1_000])));
+            }
+            stages.push((stage, shape));
+        }
+        Self {
+            world,
+            variety,
+            stages,
+            rng,
+        }
+    }
+
+    fn any_partition(&mut self, stage: StageId) -> PartitionId {
+        pick(
+            &mut self.rng,
+            &self.world.stage(stage).topics().partitions(),
+        )
+    }
+
+    fn add_traffic(&mut self) {
+        for (stage, _) in self.stages.clone() {
+            let id = self.any_partition(stage);
+            self.world
+                .set_arrivals(stage, id, pick(&mut self.rng, &[0, 0, 3]))
+                .unwrap();
+        }
+        for _ in 0..3 {
+            let (stage, _) = pick(&mut self.rng, &self.stages);
+            let id = self.any_partition(stage);
+            self.world
+                .produce(stage, id, pick(&mut self.rng, &[1, 30, 100]))
+                .unwrap();
+            // With a broken rule violations are expected, and the one that is looked for may come later.
+            let _ = self.world.run(ms(self.rng.u64(..1_500)));
+        }
+    }
+
+    fn add_fault(&mut self) {
+        let Self {
+            world,
+            rng,
+            variety,
+            ..
+        } = self;
+        let (stage, shape) = pick(rng, &self.stages);
+        let running = world.running();
+        if running.len() < 2 {
+            world.start(stage);
+            return;
+        }
+        let victim = pick(rng, &running);
+        let lasts = ms(pick(rng, &[300, 3_000, 8_000, 25_000]));
+        let now = world.now();
+        match rng.u8(..16) {
+            0 => world.crash(victim),
+            1 => world.freeze(victim, lasts),
+            2 => world.stop(victim, ms(pick(rng, &[100, 30_000]))),
+            3 | 4 => {
+                world.start(stage);
+            }
+            5 => world.rebalance(stage, rng.usize(..4)),
+            6 => world
+                .ledger_mut()
+                .set_delay(victim, ms(pick(rng, &[5, 200, 2_000]))),
+            7 => world.ledger_mut().block_reads(victim, now + lasts),
+            8 => world.ledger_mut().block_appends(victim, now + lasts),
+            9 => {
+                for replica in running {
+                    world.ledger_mut().block_appends(replica, now + lasts / 3);
+                    world.ledger_mut().block_reads(replica, now + lasts / 3);
+                }
+            }
+            10 | 11 => {
+                world.ledger_mut().block_appends(victim, now + lasts * 2);
+                world.ledger_mut().block_reads(victim, now + lasts * 2);
+            }
+            12 => {
+                let plan = any_plan(stage.index(), *variety, shape, rng);
+                world.edit(stage, plan, ms(2_000));
+            }
+            13 => world.fail_group_calls(stage, lasts / 3),
+            14 if *variety == Variety::AllLimits => world.delete_ledger(lasts / 3),
+            14 if *variety == Variety::DeadLetters => world.refuse_dead_letters(lasts),
+            _ => {
+                // A copy of an old claim is what a producer's retry leaves.
+                let old = rng
+                    .choice(world.ledger().records())
+                    .unwrap_or_default()
+                    .to_vec();
+                world.append_to_ledger(old[..old.len() / 2].to_vec());
+                world.append_to_ledger(old);
+            }
+        }
+    }
+}

@@ -1,0 +1,9 @@
+//! Scenarios for the simulation. `WEIR_SEEDS=n` tries more schedules, and `WEIR_SEED=n` only that one.
+#![cfg(test)]
+
+mod faults;
+mod lifetimes;
+mod limits;
+mod members;
+mod scenario;
+mod sharing;
