@@ -182,7 +182,17 @@ impl Member {
             self.advance_handover(engine, now);
             self.advance_commits(engine, now);
         }
+        self.take_request()
+    }
+
+    /// A request that a `handle_*` method has just caused. Unlike a poll, this begins nothing.
+    pub fn take_request(&mut self) -> Option<Request> {
         self.requests.pop_front()
+    }
+
+    /// A job's range, once it is known.
+    pub fn ranges(&self) -> Option<&Ranges> {
+        self.job.as_ref()?.ranges()
     }
 
     /// When to poll again if nothing happens, as of the poll that last returned `None`.

@@ -1,7 +1,5 @@
 //! What Weir's own crates share. It may change in any release.
 
-pub use crate::monitor::Monitor;
-pub use crate::policy_source::{Policy, follow};
-pub use crate::process::{Options, Role, run_process};
-pub use crate::resources::Resources;
-pub use crate::supervisor::run;
+pub use crate::driver::Resources;
+pub use crate::process::{DrainError, Options, Policy, Role, drain, follow, run, run_process};
+pub use crate::telemetry::Monitor;

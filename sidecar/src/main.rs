@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
-use weir_policy::PolicyFile;
-use weir_sidecar::Role;
+use weir_policy::internal::{PolicyFile, PolicyFileError};
+use weir_sidecar::internal::{self as sidecar, Options, Role};
 
 /// librdkafka gets it too. It allocates each record on one thread to be freed on another, at which
 /// glibc is slow.
@@ -36,7 +36,7 @@ struct Args {
     job: bool,
 
     #[command(flatten)]
-    options: weir_sidecar::Options,
+    options: Options,
 }
 
 #[derive(clap::Subcommand)]
@@ -51,9 +51,28 @@ enum Command {
     },
 }
 
+#[derive(Debug, thiserror::Error)]
+enum PolicyError {
+    #[error(transparent)]
+    File(#[from] PolicyFileError),
+    #[error("the policy is a live stage's; leave out --job")]
+    NotAJob,
+    #[error("the policy is a job's; add --job")]
+    IsAJob,
+}
+
+fn parse(bytes: &[u8], role: Role) -> Result<PolicyFile, PolicyError> {
+    let policy = PolicyFile::parse(bytes)?;
+    match (role, &policy.plan.job) {
+        (Role::Client, None) => Err(PolicyError::NotAJob),
+        (Role::Sidecar, Some(_)) => Err(PolicyError::IsAJob),
+        _ => Ok(policy),
+    }
+}
+
 #[tokio::main(flavor = "current_thread")]
 async fn drain(port: u16) -> ExitCode {
-    match weir_sidecar::drain(port).await {
+    match sidecar::drain(port).await {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {error}");
@@ -67,22 +86,11 @@ fn main() -> ExitCode {
     if let Some(Command::Drain { listen }) = args.command {
         return drain(listen.port());
     }
-    let parse = move |bytes: &[u8]| {
-        let policy = PolicyFile::parse(bytes).map_err(|error| error.to_string())?;
-        match (args.job, &policy.plan.job) {
-            (true, None) => Err("the policy is a live stage's; leave out --job".to_owned()),
-            (false, Some(_)) => Err("the policy is a job's; add --job".to_owned()),
-            _ => Ok(policy),
-        }
+    let role = if args.job {
+        Role::Client
+    } else {
+        Role::Sidecar
     };
-    weir_sidecar::run_process(
-        weir_sidecar::follow(args.policy, parse),
-        args.listen,
-        if args.job {
-            Role::Client
-        } else {
-            Role::Sidecar
-        },
-        &args.options,
-    )
+    let policy = sidecar::follow(args.policy, move |bytes| parse(bytes, role));
+    sidecar::run_process(policy, args.listen, role, &args.options)
 }

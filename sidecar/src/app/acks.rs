@@ -13,11 +13,12 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
-use weir_flow::{Answer, Batch, BatchId};
+use weir_flow::internal::{Answer, Batch, BatchId};
 
 use super::response::{RecordResult, verdicts};
+use crate::random::random_id;
 
-const MOST_BYTES: usize = 16 << 20;
+const MAX_BYTES: usize = 16 << 20;
 
 /// A misspelt field must not pass for an empty body, which settles the whole batch.
 #[derive(Default, Deserialize)]
@@ -29,7 +30,31 @@ struct Body {
     extend_ms: Option<u64>,
 }
 
-/// Nor must null.
+#[derive(Debug, thiserror::Error)]
+enum BodyError {
+    #[error("it is no JSON object")]
+    NotAnObject,
+    #[error(transparent)]
+    Json(#[from] serde_json::Error),
+    #[error("it has both fields")]
+    BothFields,
+}
+
+impl Body {
+    fn parse(bytes: &[u8]) -> Result<Self, BodyError> {
+        let body: Self = match bytes.trim_ascii() {
+            [] => Self::default(),
+            json @ [b'{', ..] => serde_json::from_slice(json)?,
+            _ => return Err(BodyError::NotAnObject),
+        };
+        if body.weir_results.is_some() && body.extend_ms.is_some() {
+            return Err(BodyError::BothFields);
+        }
+        Ok(body)
+    }
+}
+
+/// Null must not pass for a missing field either.
 fn present<'de, D: serde::Deserializer<'de>, T: Deserialize<'de>>(
     from: D,
 ) -> Result<Option<T>, D::Error> {
@@ -38,12 +63,16 @@ fn present<'de, D: serde::Deserializer<'de>, T: Deserialize<'de>>(
 
 /// A request to `ackUrl`. Dropping it tells the app that the batch is no longer in flight.
 pub(crate) struct Ack {
-    pub(crate) batch: BatchId,
+    batch: BatchId,
     body: Body,
     reply: oneshot::Sender<Option<Timestamp>>,
 }
 
 impl Ack {
+    pub(crate) fn batch(&self) -> BatchId {
+        self.batch
+    }
+
     /// The time that it asks for, unless it is the batch's answer.
     pub(crate) fn extension(&self) -> Option<Duration> {
         self.body.extend_ms.map(Duration::from_millis)
@@ -73,12 +102,12 @@ impl AckListener {
     pub(crate) fn start(acks: mpsc::Sender<Ack>) -> io::Result<Self> {
         let listener = std::net::TcpListener::bind("127.0.0.1:0")?;
         listener.set_nonblocking(true)?;
-        let path = format!("/ack/{:016x}", crate::random_id());
+        let path = format!("/ack/{:016x}", random_id());
         let prefix = format!("http://{}{path}", listener.local_addr()?);
         let handler = async move |Path(batch), body| receive(&acks, batch, body).await;
         let routes = Router::new()
             .route(&format!("{path}/{{batch}}"), post(handler))
-            .layer(DefaultBodyLimit::max(MOST_BYTES));
+            .layer(DefaultBodyLimit::max(MAX_BYTES));
         let mut server = JoinSet::new();
         server
             .spawn(axum::serve(tokio::net::TcpListener::from_std(listener)?, routes).into_future());
@@ -94,17 +123,9 @@ impl AckListener {
 }
 
 async fn receive(acks: &mpsc::Sender<Ack>, batch: BatchId, body: Bytes) -> Response {
-    let parsed = match body.trim_ascii() {
-        [] => Ok(Body::default()),
-        json @ [b'{', ..] => {
-            serde_json::from_slice::<Body>(json).map_err(|error| error.to_string())
-        }
-        _ => Err("it is no JSON object".into()),
-    };
-    let body = match parsed {
-        Ok(body) if body.weir_results.is_none() || body.extend_ms.is_none() => body,
-        other => {
-            let problem = other.err().unwrap_or_else(|| "it has both fields".into());
+    let body = match Body::parse(&body) {
+        Ok(body) => body,
+        Err(problem) => {
             let text = format!(
                 "send nothing, {{\"weirResults\": [...]}} or {{\"extendMs\": 10000}}: {problem}\n"
             );

@@ -8,14 +8,14 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use jiff::Timestamp;
 use serde_json::value::RawValue;
-use weir_flow::{Batch, Group, Record};
-use weir_policy::Encoding;
+use weir_flow::internal::{Batch, Group, Record};
+use weir_policy::internal::Encoding;
 
 /// Room for a record's field names and numbers.
 const RECORD_FRAMING: usize = 160;
 
 /// Escaping makes room for the worst case, in which each byte becomes `\u00XX`.
-const LONGEST_ESCAPE: usize = 6;
+const MAX_ESCAPE_BYTES: usize = 6;
 
 pub(super) fn encode(
     batch: &Batch,
@@ -24,15 +24,20 @@ pub(super) fn encode(
     ack_url: Option<&str>,
     encoding: Encoding,
 ) -> Vec<u8> {
-    let sizes = (batch.records.iter()).map(|(it, _)| it.size() as usize + RECORD_FRAMING);
-    let (size, largest) = sizes.fold((0, 0), |(sum, most), it| (sum + it, it.max(most)));
-    let room = size + size / 8 + LONGEST_ESCAPE * largest;
+    let mut size = 0;
+    let mut largest = 0;
+    for (record, _) in &batch.records {
+        let framed = record.size() as usize + RECORD_FRAMING;
+        size += framed;
+        largest = largest.max(framed);
+    }
+    let room = size + size / 8 + MAX_ESCAPE_BYTES * largest;
     let mut json = Json(Vec::with_capacity(room));
 
     json.raw(r#"{"id":"b-"#).number(batch.id);
     json.raw(r#"","topic":"#).text(topic).raw(",");
     let group = batch.group.as_deref();
-    json.bytes("group", group.map(|it| &*it.name), Encoding::Text);
+    json.bytes("group", group.map(|group| &*group.name), Encoding::Text);
     if let Some(by) = group.and_then(Group::released_by) {
         json.raw(r#","releasedBy":"#).text(by.name());
     }
@@ -142,7 +147,7 @@ impl Json {
 #[cfg(test)]
 mod tests {
     use serde_json::{Value, json};
-    use weir_flow::{Header, Time};
+    use weir_flow::internal::{Header, Time};
 
     use super::*;
 

@@ -9,14 +9,14 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::{self, IgnoredAny};
 use serde_json::value::RawValue;
-use weir_flow::{Answer, Batch, Verdict};
+use weir_flow::internal::{Answer, Batch, Verdict};
 
 use super::request::RecordId;
 
 /// So that a slip of units in the app cannot stop a stage for days.
-const LONGEST_ASKED_WAIT: Duration = Duration::from_secs(3600);
+const MAX_ASKED_WAIT: Duration = Duration::from_secs(3600);
 
-const MOST_REASON_CHARS: usize = 200;
+const MAX_REASON_CHARS: usize = 200;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -127,19 +127,19 @@ fn retry_after(head: &Parts) -> Option<Duration> {
 
 /// A wait that the app asked for. With none, the backoff applies.
 fn wait(seconds: f64) -> Option<Duration> {
-    (seconds > 0.0).then(|| Duration::from_secs_f64(seconds.min(LONGEST_ASKED_WAIT.as_secs_f64())))
+    (seconds > 0.0).then(|| Duration::from_secs_f64(seconds.min(MAX_ASKED_WAIT.as_secs_f64())))
 }
 
 /// The app's words, cut short and on one line, fit for a log, a status and a header.
 fn excerpt(text: &str) -> String {
     let plain = |c: char| if c.is_control() { ' ' } else { c };
-    text.chars().take(MOST_REASON_CHARS).map(plain).collect()
+    text.chars().take(MAX_REASON_CHARS).map(plain).collect()
 }
 
 #[cfg(test)]
 mod tests {
     use hyper::Response;
-    use weir_flow::{Record, Time};
+    use weir_flow::internal::{Record, Time};
 
     use super::*;
 

@@ -8,22 +8,44 @@ use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::types::RDKafkaErrorCode as Code;
 use rdkafka::{Message, Offset, TopicPartitionList};
 use tokio::sync::mpsc::Sender;
-use weir_policy::CompletionPlan;
+use weir_policy::internal::CompletionPlan;
 
-use super::{CALL_TIMEOUT, Notice, POLL, Quiet, Settings, partitions_of, raw};
+use super::calls::{CALL_TIMEOUT, POLL_TIMEOUT, partitions_of};
+use super::client::{Clients, Context, Purpose, Quiet};
+use super::raw;
 
 /// How often it looks for added partitions, and whether every leader answers.
-const CHECK: Duration = Duration::from_secs(2);
+const CHECK_INTERVAL: Duration = Duration::from_secs(2);
+
+/// What the reader tells the session.
+pub(crate) enum CompletionNotice {
+    /// An event's id.
+    Event(Box<[u8]>),
+    /// Whether the topics are being read.
+    Topics(Result<(), CompletionError>),
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum CompletionError {
+    #[error(
+        "cannot use the completion topic {topic:?} ({source}); create it, and allow Read on it"
+    )]
+    Topic { topic: String, source: KafkaError },
+    #[error("cannot find the ends of the completion topics: {0}")]
+    Ends(KafkaError),
+    #[error("cannot read completion events ({0}); allow Read on their topics")]
+    Fetch(KafkaError),
+}
 
 /// Starts a thread that reports events from now on, until nobody hears its notices.
 pub(crate) fn follow_completions(
-    settings: &Settings,
+    clients: &Clients,
     plan: &CompletionPlan,
-    notices: Sender<Notice>,
+    notices: Sender<CompletionNotice>,
 ) -> KafkaResult<()> {
     let mut reader = Reader {
-        client: settings.completion_reader().create_with_context(Quiet)?,
-        settings: settings.clone(),
+        client: clients.create(Purpose::Reader, Quiet)?,
+        clients: clients.clone(),
         plan: plan.clone(),
         positions: BTreeMap::new(),
         fetch_error: None,
@@ -35,36 +57,38 @@ pub(crate) fn follow_completions(
                 reader.next_event()
             } else {
                 let state = reader.check();
-                check_at = Instant::now() + CHECK;
-                Some(Notice::CompletionTopics(state))
+                check_at = Instant::now() + CHECK_INTERVAL;
+                Some(CompletionNotice::Topics(state))
             };
-            // A closed channel ends the loop.
-            let _ = notice.map(|notice| notices.blocking_send(notice));
+            if let Some(notice) = notice {
+                // A closed channel ends the loop.
+                let _ = notices.blocking_send(notice);
+            }
         }
     });
     Ok(())
 }
 
 struct Reader {
-    client: BaseConsumer<Quiet>,
-    settings: Settings,
+    client: BaseConsumer<Context<Quiet>>,
+    clients: Clients,
     plan: CompletionPlan,
     /// Where each partition is read on from.
     positions: BTreeMap<(String, i32), Offset>,
     /// What a fetch has failed with since the last check.
-    fetch_error: Option<String>,
+    fetch_error: Option<KafkaError>,
 }
 
 impl Reader {
-    fn next_event(&mut self) -> Option<Notice> {
-        let error = match self.client.poll(POLL)? {
+    fn next_event(&mut self) -> Option<CompletionNotice> {
+        let error = match self.client.poll(POLL_TIMEOUT)? {
             Ok(event) => {
                 let partition = (event.topic().to_owned(), event.partition());
                 self.positions
                     .insert(partition, Offset::Offset(event.offset() + 1));
                 return raw::record(&event)
                     .field(&self.plan.event_id)
-                    .map(Notice::Completion);
+                    .map(CompletionNotice::Event);
             }
             Err(error) => error,
         };
@@ -81,27 +105,29 @@ impl Reader {
         {
             return None;
         }
-        let error = format!("cannot read completion events ({error}); allow Read on their topics");
-        Some(Notice::CompletionTopics(Err(self
-            .fetch_error
-            .insert(error)
-            .clone())))
+        self.fetch_error = Some(error.clone());
+        Some(CompletionNotice::Topics(Err(CompletionError::Fetch(error))))
     }
 
     /// Takes on added partitions, and says whether events are getting through.
-    fn check(&mut self) -> Result<(), String> {
+    fn check(&mut self) -> Result<(), CompletionError> {
         let mut list = TopicPartitionList::new();
         for topic in &self.plan.topics {
-            let partitions = partitions_of(self.client.client(), topic).map_err(|error| {
-                format!("cannot use the completion topic {topic:?} ({error}); create it, and allow Read on it")
+            let partitions = partitions_of(self.client.client(), topic).map_err(|source| {
+                CompletionError::Topic {
+                    topic: topic.clone(),
+                    source,
+                }
             })?;
             for partition in partitions {
                 list.add_partition(topic, partition);
             }
         }
-        self.read_on(list)
-            .map_err(|error| format!("cannot find the ends of the completion topics: {error}"))?;
-        self.fetch_error.take().map_or(Ok(()), Err)
+        self.read_on(list).map_err(CompletionError::Ends)?;
+        match self.fetch_error.take() {
+            Some(error) => Err(CompletionError::Fetch(error)),
+            None => Ok(()),
+        }
     }
 
     fn read_on(&mut self, mut list: TopicPartitionList) -> KafkaResult<()> {
@@ -117,18 +143,12 @@ impl Reader {
         // could lie beyond a quick event.
         let known = self.positions.len();
         for (partition, end) in ends {
-            self.positions.entry(partition).or_insert(if known == 0 {
-                end
-            } else {
-                Offset::Beginning
-            });
+            let start = if known == 0 { end } else { Offset::Beginning };
+            self.positions.entry(partition).or_insert(start);
         }
         if self.fetch_error.is_some() {
             // A client reports a lasting fetch error only once, so only a new one shows if it lasts.
-            self.client = self
-                .settings
-                .completion_reader()
-                .create_with_context(Quiet)?;
+            self.client = self.clients.create(Purpose::Reader, Quiet)?;
         }
         if self.positions.len() > known || self.fetch_error.is_some() {
             let positions = self.positions.clone().into_iter().collect();

@@ -1,52 +1,103 @@
 //! Produces dead letters: the same bytes, with headers for the origin and the reason.
 
-use std::time::Duration;
+use std::sync::Arc;
 
-use rdkafka::error::KafkaResult;
+use rdkafka::error::{KafkaError, KafkaResult};
+use rdkafka::message::OwnedHeaders;
 use rdkafka::producer::{FutureProducer, FutureRecord, Producer};
 use rdkafka::types::RDKafkaErrorCode;
-use weir_flow::DeadLetter;
+use tokio::sync::Mutex;
+use weir_flow::internal::DeadLetter;
 
-use super::{Quiet, Settings, Topics, raw};
+use super::client::{Clients, Context, Purpose, Quiet};
+use super::raw;
+use super::topics::Topics;
+
+type Client = FutureProducer<Context<Quiet>>;
+
+#[derive(Debug, thiserror::Error)]
+#[error("the dead-letter topic {topic:?} has not taken it ({source}); {}", fix(.source))]
+pub(crate) struct DeadLetterError {
+    topic: String,
+    source: KafkaError,
+}
+
+fn fix(error: &KafkaError) -> &'static str {
+    match error.rdkafka_error_code() {
+        Some(RDKafkaErrorCode::MessageSizeTooLarge) => "raise its max.message.bytes",
+        _ => "check that it exists and allows Write",
+    }
+}
 
 pub(crate) struct DeadLetterProducer {
-    settings: Settings,
+    clients: Clients,
     topics: Topics,
-    /// Made at the first dead letter, since most stages never have one.
-    producer: Option<FutureProducer<Quiet>>,
+    /// Made at the first dead letter, since most stages never have one. The lock is fair, so the
+    /// letters that wait for that stay in order.
+    client: Mutex<Option<Client>>,
 }
 
 impl DeadLetterProducer {
-    pub(crate) fn new(settings: &Settings, topics: &Topics) -> Self {
-        Self {
-            settings: settings.clone(),
+    pub(crate) fn new(clients: &Clients, topics: &Topics) -> Arc<Self> {
+        Arc::new(Self {
+            clients: clients.clone(),
             topics: topics.clone(),
-            producer: None,
+            client: Mutex::new(None),
+        })
+    }
+
+    /// Resolves once the broker has confirmed the letter. Letters go in the order of their first poll.
+    pub(crate) async fn send(self: Arc<Self>, letter: DeadLetter) -> Result<(), DeadLetterError> {
+        let outcome = self.produce(&letter).await;
+        outcome.map_err(|source| DeadLetterError {
+            topic: letter.topic,
+            source,
+        })
+    }
+
+    async fn produce(&self, letter: &DeadLetter) -> KafkaResult<()> {
+        let mut current = self.client.lock().await;
+        // After a fatal error an idempotent producer refuses everything.
+        let usable = current
+            .take()
+            .filter(|producer| producer.client().fatal_error().is_none());
+        let client = match usable {
+            Some(client) => client,
+            None => self.create().await?,
+        };
+        *current = Some(client.clone());
+
+        // It gets a new timestamp, or retention could delete an old record's letter at once.
+        let mut message =
+            FutureRecord::<[u8], [u8]>::to(&letter.topic).headers(self.headers(letter));
+        message.key = letter.record.key.as_deref();
+        message.payload = letter.record.value.as_deref();
+        let delivery = client.send_result(message).map_err(|(error, _)| error)?;
+        drop(current);
+        match delivery.await {
+            Ok(Ok(_)) => Ok(()),
+            Ok(Err((error, _))) => Err(error),
+            Err(_) => Err(KafkaError::Canceled),
         }
     }
 
-    /// Resolves once the broker has confirmed the letter, or to why it has not.
-    pub(crate) fn send(
-        &mut self,
-        letter: DeadLetter,
-    ) -> impl Future<Output = Result<(), String>> + use<> {
-        let producer = self.producer();
+    async fn create(&self) -> KafkaResult<Client> {
+        let clients = self.clients.clone();
+        let created =
+            tokio::task::spawn_blocking(move || clients.create(Purpose::DeadLetters, Quiet));
+        created.await.unwrap_or(Err(KafkaError::Canceled))
+    }
+
+    fn headers(&self, letter: &DeadLetter) -> OwnedHeaders {
         let record = &letter.record;
+        let topic = self.topics.name(letter.origin.queue);
+        let timestamp = record.timestamp.map(|millis| millis.to_string());
         let ours = [
-            (
-                "weir-origin-topic",
-                Some(self.topics.name(letter.origin.queue).to_owned()),
-            ),
+            ("weir-origin-topic", Some(topic.to_owned())),
             ("weir-origin-partition", Some(record.partition.to_string())),
             ("weir-origin-offset", Some(record.offset.to_string())),
-            (
-                "weir-origin-timestamp",
-                record.timestamp.map(|at| at.to_string()),
-            ),
-            (
-                "weir-consumer-group",
-                Some(self.settings.group().to_owned()),
-            ),
+            ("weir-origin-timestamp", timestamp),
+            ("weir-consumer-group", Some(self.clients.group().to_owned())),
             ("weir-attempts", Some(letter.attempts.to_string())),
             ("weir-reason", Some(letter.reason.clone())),
         ];
@@ -57,39 +108,6 @@ impl DeadLetterProducer {
             .headers
             .iter()
             .map(|header| (&*header.name, header.value.as_deref()));
-        let headers = raw::write_headers(theirs.chain(ours));
-        async move {
-            // It gets a new timestamp, or retention could delete an old record's letter at once.
-            let mut message = FutureRecord::<[u8], [u8]>::to(&letter.topic).headers(headers);
-            message.key = letter.record.key.as_deref();
-            message.payload = letter.record.value.as_deref();
-            let confirmed = async {
-                producer?
-                    .send(message, Duration::ZERO)
-                    .await
-                    .map_err(|(error, _)| error)
-            };
-            confirmed.await.map(drop).map_err(|error| {
-                let fix = match error.rdkafka_error_code() {
-                    Some(RDKafkaErrorCode::MessageSizeTooLarge) => "raise its max.message.bytes",
-                    _ => "check that it exists and allows Write",
-                };
-                format!(
-                    "the dead-letter topic {:?} has not taken it ({error}); {fix}",
-                    letter.topic
-                )
-            })
-        }
-    }
-
-    fn producer(&mut self) -> KafkaResult<FutureProducer<Quiet>> {
-        // After a fatal error an idempotent producer refuses everything.
-        let usable = self
-            .producer
-            .take()
-            .filter(|producer| producer.client().fatal_error().is_none());
-        let producer =
-            usable.map_or_else(|| self.settings.producer().create_with_context(Quiet), Ok)?;
-        Ok(self.producer.insert(producer).clone())
+        raw::write_headers(theirs.chain(ours))
     }
 }

@@ -7,14 +7,33 @@ use rdkafka::Offset;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::types::RDKafkaErrorCode;
-use weir_flow::PartitionId;
+use weir_flow::internal::PartitionId;
 
-use super::login::{CHECK_THE_LISTENER, Failures};
-use super::{CALL_TIMEOUT, PAUSE_AFTER_TROUBLE, Settings, Topics, forbidden_topic, partitions_of};
+use super::calls::{CALL_TIMEOUT, PAUSE_AFTER_ERROR, partitions_of};
+use super::client::{CHECK_THE_LISTENER, Clients, ConnectionFailure, Context, Failures, Purpose};
+use super::topics::Topics;
+
+#[derive(Debug, thiserror::Error)]
+#[error("topic {0:?} is forbidden; allow Read on it")]
+pub(crate) struct ForbiddenTopic(pub(crate) String);
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum LogsError {
+    #[error("cannot reach Kafka: {0}")]
+    Connection(ConnectionFailure),
+    #[error("cannot read end offsets, so some lag is stale: {0}")]
+    Offsets(KafkaError),
+    #[error("topic {0:?} does not exist; create it")]
+    Missing(String),
+    #[error(transparent)]
+    Forbidden(ForbiddenTopic),
+    #[error("cannot ask Kafka about topic {topic:?}; {CHECK_THE_LISTENER}: {source}")]
+    Metadata { topic: String, source: KafkaError },
+}
 
 /// A client of its own, whose requests never queue behind a fetch.
 pub(crate) struct LogReader {
-    client: BaseConsumer<Failures>,
+    client: BaseConsumer<Context<Failures>>,
     topics: Topics,
 }
 
@@ -23,17 +42,15 @@ pub(crate) struct Logs {
     pub(crate) ranges: Vec<(PartitionId, Range<i64>)>,
     /// The queues whose topic does not exist.
     pub(crate) missing: BTreeSet<usize>,
-    pub(crate) error: Option<String>,
+    pub(crate) error: Option<LogsError>,
     /// Whether no broker answers at all.
     pub(crate) unreachable: bool,
 }
 
 impl LogReader {
-    pub(crate) fn new(settings: &Settings, topics: &Topics) -> KafkaResult<Self> {
+    pub(crate) fn new(clients: &Clients, topics: &Topics) -> KafkaResult<Self> {
         Ok(Self {
-            client: settings
-                .log_reader()
-                .create_with_context(Failures::default())?,
+            client: clients.create(Purpose::Metadata, Failures::default())?,
             topics: topics.clone(),
         })
     }
@@ -46,22 +63,30 @@ impl LogReader {
         if !logs.unreachable && logs.ranges.len() == owned.len() {
             failures.forget();
         } else if (logs.unreachable || failures.is_refusal())
-            && let Some(why) = failures.explain()
+            && let Some(failure) = failures.last()
         {
-            logs.error = Some(format!("cannot reach Kafka: {why}"));
+            logs.error = Some(LogsError::Connection(failure));
         }
         logs
     }
 
     /// Each broker's id, host and port. It blocks, and after a failure for a while more.
     pub(crate) fn brokers(&self) -> Option<Vec<(i32, String, u16)>> {
-        let metadata = (self.client).fetch_metadata(Some(self.topics.name(0)), CALL_TIMEOUT);
+        let metadata = self
+            .client
+            .fetch_metadata(Some(self.topics.name(0)), CALL_TIMEOUT);
         let metadata = metadata
-            .inspect_err(|_| std::thread::sleep(PAUSE_AFTER_TROUBLE))
+            .inspect_err(|_| std::thread::sleep(PAUSE_AFTER_ERROR))
             .ok()?;
         let brokers = metadata.brokers().iter();
         brokers
-            .map(|it| Some((it.id(), it.host().to_owned(), it.port().try_into().ok()?)))
+            .map(|broker| {
+                Some((
+                    broker.id(),
+                    broker.host().to_owned(),
+                    broker.port().try_into().ok()?,
+                ))
+            })
             .collect()
     }
 
@@ -70,9 +95,7 @@ impl LogReader {
         match self.ranges(owned) {
             Ok(ranges) => logs.ranges = ranges,
             Err(error) => {
-                logs.error = Some(format!(
-                    "cannot read end offsets, so some lag is stale: {error}"
-                ));
+                logs.error = Some(LogsError::Offsets(error));
                 // One broker's silence fails the whole call, and must not blind it to the others.
                 let by_leader = self.by_leader(owned).unwrap_or_default();
                 let answers = by_leader
@@ -83,28 +106,31 @@ impl LogReader {
             }
         }
         let seen: BTreeSet<_> = owned.iter().map(|id| id.queue).collect();
-        for queue in (0..self.topics.0.len()).filter(|queue| !seen.contains(queue)) {
-            let topic = self.topics.name(queue);
+        for (queue, topic) in self.topics.names().enumerate() {
+            if seen.contains(&queue) {
+                continue;
+            }
             match partitions_of(self.client.client(), topic) {
                 Ok(_) => {}
                 Err(KafkaError::MetadataFetch(RDKafkaErrorCode::UnknownTopicOrPartition)) => {
                     logs.missing.insert(queue);
-                    logs.error = Some(format!("topic {topic:?} does not exist; create it"));
+                    logs.error = Some(LogsError::Missing(topic.into()));
                 }
                 Err(KafkaError::MetadataFetch(RDKafkaErrorCode::TopicAuthorizationFailed)) => {
-                    logs.error = Some(forbidden_topic(topic));
+                    logs.error = Some(LogsError::Forbidden(ForbiddenTopic(topic.into())));
                 }
-                Err(error) => {
-                    logs.error = Some(format!(
-                        "cannot ask Kafka about topic {topic:?}; {CHECK_THE_LISTENER}: {error}"
-                    ));
+                Err(source) => {
                     logs.unreachable = matches!(
-                        error.rdkafka_error_code(),
+                        source.rdkafka_error_code(),
                         Some(
                             RDKafkaErrorCode::BrokerTransportFailure
                                 | RDKafkaErrorCode::OperationTimedOut
                         )
                     );
+                    logs.error = Some(LogsError::Metadata {
+                        topic: topic.into(),
+                        source,
+                    });
                     break;
                 }
             }
@@ -142,7 +168,7 @@ impl LogReader {
         }
         // One request a broker, where `fetch_watermarks` would make two a partition.
         let offsets = |which: Offset| {
-            let list = self.topics.list(owned.iter().map(|&id| (id, which)))?;
+            let list = self.topics.list_at(owned, which)?;
             KafkaResult::Ok(
                 self.topics
                     .offsets(&self.client.offsets_for_times(list, CALL_TIMEOUT)?),
@@ -160,7 +186,7 @@ impl LogReader {
 mod tests {
     use rdkafka::mocking::MockCluster;
     use rdkafka::types::{RDKafkaApiKey, RDKafkaRespErr};
-    use weir_policy::Pipeline;
+    use weir_policy::internal::{Pipeline, plan};
 
     use super::*;
 
@@ -170,11 +196,11 @@ mod tests {
         cluster.create_topic("orders", 2, 2).unwrap();
         (0..2).for_each(|n| cluster.partition_leader("orders", n, Some(n + 1)).unwrap());
         let manifest = include_str!("../../../examples/orders.yaml");
-        let mut plan = weir_policy::plan(&Pipeline::from_yaml(manifest).unwrap()).unwrap();
+        let mut plan = plan(&Pipeline::from_yaml(manifest).unwrap()).unwrap();
         let mut delivery = plan.stages.remove(0).plan.delivery.unwrap();
         delivery.bootstrap_servers = cluster.bootstrap_servers();
-        let settings = Settings::new(&delivery, plan.message_timeout, &Default::default());
-        let reader = LogReader::new(&settings, &Topics::new(["orders"].into_iter())).unwrap();
+        let clients = Clients::new(&delivery, plan.message_timeout, &Default::default());
+        let reader = LogReader::new(&clients, &Topics::new(["orders"].into_iter())).unwrap();
         let owned = [0, 1].map(|partition| PartitionId {
             queue: 0,
             partition,

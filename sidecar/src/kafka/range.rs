@@ -1,209 +1,167 @@
-//! A job's range: fixed once, by one client, and kept in Kafka. Every call blocks.
-//!
-//! It is stored as the commits of the group `<the job's group>.range`, one for each partition. The
-//! offset is where the range ends, and the metadata is `weirRange1:<start>:<partitions>:<range id>`.
-//!
-//! That group is also the lock. Only the member that is given partition 0 writes, and the broker
-//! refuses the commit of one that has lost it since.
+//! The client that reads and stores a job's range. Every call blocks.
 
-use std::collections::BTreeMap;
-use std::ops::Range;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use jiff::Timestamp;
-use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
-use rdkafka::error::{KafkaError, KafkaResult};
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::KafkaError;
 use rdkafka::types::RDKafkaErrorCode;
-use rdkafka::{Offset, TopicPartitionList};
-use weir_flow::PartitionId;
-use weir_policy::{Moment, RunPlan};
+use weir_flow::internal::PartitionId;
+use weir_flow::internal::member::{
+    Broker, Commits, Position, RangeError, RangeGroup, RangeRequest, Ranges,
+};
 
-use super::offsets::read_commits;
-use super::{CALL_TIMEOUT, POLL, Quiet, Settings, Topics, explain_group_error, partitions_of};
-
-const FORMAT: &str = "weirRange1";
-const FORBIDDEN: &str = "a topic is forbidden; allow Read on each of the job's topics";
+use super::calls::{self, POLL_TIMEOUT};
+use super::client::{Clients, Context, Purpose, Quiet, explain_group_error};
+use super::topics::Topics;
 
 /// How long one attempt waits for the lock, or for its holder.
-const ATTEMPT: Duration = Duration::from_secs(30);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// A partition that is missing was added later, and has no part in it.
-pub(crate) type Ranges = BTreeMap<PartitionId, Range<i64>>;
-
+/// Why an attempt has not found the range.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum RangeError {
-    #[error("cannot fix the job's range: {0}")]
-    Kafka(String),
-    #[error(
-        "group {0:?} holds the range of a run with other topics or times; restore those to \
-         resume it, or change the reset token to start over"
-    )]
-    Mismatch(String),
-    #[error(
-        "the job has progress, but Kafka has dropped its range in group {0:?}, so what is left of \
-         it is unknown; change the reset token to start over"
-    )]
-    Lost(String),
+#[error("{}", explain(.error, .group))]
+pub(crate) struct RangeFailure {
+    error: Box<RangeError<CallError>>,
+    group: String,
 }
 
-pub(crate) struct RangeStore {
-    pub(crate) settings: Settings,
-    pub(crate) topics: Topics,
-    pub(crate) run: RunPlan,
+impl RangeFailure {
+    pub(crate) fn is_permanent(&self) -> bool {
+        self.error.is_permanent()
+    }
 }
 
-type Client = BaseConsumer<Quiet>;
+#[derive(Debug)]
+enum CallError {
+    Topic(String, KafkaError),
+    Group(KafkaError),
+}
 
-impl RangeStore {
-    /// The stored range. If there is none, it stores `known`, or else what the logs say now.
-    ///
-    /// With `known` it always joins the group, which starts the retention of its commits anew.
-    pub(crate) fn read_or_fix(&self, known: Option<&Ranges>) -> Result<Ranges, RangeError> {
-        let explain = |error| self.explain(&error);
-        let client: Client = self
-            .settings
-            .range_member()
-            .create_with_context(Quiet)
-            .map_err(explain)?;
-        let ids = self.partitions(&client)?;
-        let (lock, started) = (self.topics.name(0), Instant::now());
-        let mut has_joined = false;
-        while started.elapsed() < ATTEMPT {
-            // Asked first, so that what was read is still true while the lock is held.
-            let has_lock = client
-                .assignment()
-                .map_err(explain)?
-                .find_partition(lock, 0)
-                .is_some();
-            match self.read(&client, &ids)? {
-                Some(stored) if has_lock || known.is_none() => return Ok(stored),
-                None if has_lock => return self.fix(&client, &ids, known),
-                _ if std::mem::replace(&mut has_joined, true) => {
-                    client.poll(POLL).transpose().map_err(explain)?;
-                }
-                _ => client.subscribe(&[lock]).map_err(explain)?,
-            }
-        }
-        Err(RangeError::Kafka(format!(
-            "another member of group {:?} keeps its lock",
-            self.settings.range_group()
-        )))
+impl From<KafkaError> for CallError {
+    fn from(error: KafkaError) -> Self {
+        Self::Group(error)
     }
+}
 
-    fn fix(
-        &self,
-        client: &Client,
-        ids: &[PartitionId],
-        known: Option<&Ranges>,
-    ) -> Result<Ranges, RangeError> {
-        let explain = |error| self.explain(&error);
-        if known.is_none() && self.has_progress(ids).map_err(explain)? {
-            return Err(RangeError::Lost(self.settings.range_group()));
-        }
-        let ranges = known.cloned().map_or_else(|| self.measure(client, ids), Ok);
-        ranges
-            .and_then(|it| self.store(client, &it))
-            .map_err(explain)?;
-        // The broker leaves out the topics that are forbidden, and librdkafka may call that success.
-        self.read(client, ids)?
-            .ok_or(RangeError::Kafka(FORBIDDEN.to_owned()))
-    }
-
-    fn has_progress(&self, ids: &[PartitionId]) -> KafkaResult<bool> {
-        let reader: Client = self
-            .settings
-            .completion_reader()
-            .create_with_context(Quiet)?;
-        Ok(!read_commits(&reader, &self.topics, ids.iter().copied(), |_, _| ())?.is_empty())
-    }
-
-    fn explain(&self, error: &KafkaError) -> RangeError {
-        RangeError::Kafka(match error.rdkafka_error_code() {
-            Some(RDKafkaErrorCode::TopicAuthorizationFailed) => FORBIDDEN.to_owned(),
-            _ => explain_group_error(error, &self.settings.range_group()),
-        })
-    }
-
-    fn partitions(&self, client: &Client) -> Result<Vec<PartitionId>, RangeError> {
-        let mut ids = Vec::new();
-        for (queue, topic) in self.topics.0.iter().enumerate() {
-            let partitions = partitions_of(client.client(), topic)
-                .map_err(|error| RangeError::Kafka(format!("topic {topic:?}: {error}")))?;
-            ids.extend(
-                partitions
-                    .into_iter()
-                    .map(|partition| PartitionId { queue, partition }),
+fn explain(error: &RangeError<CallError>, group: &str) -> String {
+    const FORBIDDEN: &str = "a topic is forbidden; allow Read on each of the job's topics";
+    let cause = match error {
+        RangeError::Mismatch => {
+            return format!(
+                "group {group:?} holds the range of a run with other topics or times; restore \
+                 those to resume it, or change the reset token to start over"
             );
         }
-        Ok(ids)
+        RangeError::Lost => {
+            return format!(
+                "the job has progress, but Kafka has dropped its range in group {group:?}, so what \
+                 is left of it is unknown; change the reset token to start over"
+            );
+        }
+        RangeError::Locked => format!("another member of group {group:?} keeps its lock"),
+        RangeError::Refused => FORBIDDEN.to_owned(),
+        RangeError::Broker(CallError::Topic(topic, error)) => format!("topic {topic:?}: {error}"),
+        RangeError::Broker(CallError::Group(error)) => match error.rdkafka_error_code() {
+            Some(RDKafkaErrorCode::TopicAuthorizationFailed) => FORBIDDEN.to_owned(),
+            _ => explain_group_error(error, group),
+        },
+    };
+    format!("cannot fix the job's range: {cause}")
+}
+
+/// Where a job's range is kept.
+#[derive(Clone)]
+pub(crate) struct RangeStore {
+    clients: Clients,
+    topics: Topics,
+}
+
+impl RangeStore {
+    pub(crate) fn new(clients: &Clients, topics: &Topics) -> Self {
+        Self {
+            clients: clients.clone(),
+            topics: topics.clone(),
+        }
     }
 
-    /// `None` unless all of it is there.
-    fn read(&self, client: &Client, ids: &[PartitionId]) -> Result<Option<Ranges>, RangeError> {
-        let decode = |end: i64, metadata: &[u8]| {
-            let fields: Vec<_> = str::from_utf8(metadata).ok()?.split(':').collect();
-            match fields[..] {
-                [FORMAT, start, partitions, id] if id == self.run.range_id => {
-                    Some((start.parse().ok()?..end, partitions.parse().ok()?))
-                }
-                _ => None,
-            }
-        };
-        let commits = read_commits(client, &self.topics, ids.iter().copied(), decode);
-        let (mut ranges, mut expected) = (Ranges::new(), 1_usize);
-        for (id, commit) in commits.map_err(|error| self.explain(&error))? {
-            let (range, partitions) =
-                commit.ok_or_else(|| RangeError::Mismatch(self.settings.range_group()))?;
-            ranges.insert(id, range);
-            expected = expected.max(partitions);
-        }
-        Ok(Some(ranges).filter(|ranges| ranges.len() >= expected))
+    /// Makes one attempt, with a client of its own that gives the lock back as it is dropped.
+    pub(crate) fn find(&self, request: RangeRequest) -> Result<Ranges, RangeFailure> {
+        let found = Attempt::new(&self.clients, &self.topics)
+            .map_err(RangeError::Broker)
+            .and_then(|mut attempt| request.run(&mut attempt));
+        found.map_err(|error| RangeFailure {
+            error: Box::new(error),
+            group: self.clients.range_group(),
+        })
+    }
+}
+
+struct Attempt<'a> {
+    clients: &'a Clients,
+    topics: &'a Topics,
+    client: BaseConsumer<Context<Quiet>>,
+    joined_at: Option<Instant>,
+}
+
+impl<'a> Attempt<'a> {
+    fn new(clients: &'a Clients, topics: &'a Topics) -> Result<Self, CallError> {
+        Ok(Self {
+            client: clients.create(Purpose::RangeMember, Quiet)?,
+            joined_at: None,
+            clients,
+            topics,
+        })
+    }
+}
+
+impl Broker for Attempt<'_> {
+    type Error = CallError;
+
+    fn partitions(&mut self, queue: usize) -> Result<BTreeSet<PartitionId>, CallError> {
+        calls::partition_ids(&self.client, self.topics, queue)
+            .map_err(|error| CallError::Topic(self.topics.name(queue).to_owned(), error))
     }
 
-    fn measure(&self, client: &Client, ids: &[PartitionId]) -> KafkaResult<Ranges> {
-        let now = Timestamp::now().as_millisecond();
-        let look_up = |place: Offset| {
-            let asked = self.topics.list(ids.iter().map(|&id| (id, place)))?;
-            let found = client.offsets_for_times(asked, CALL_TIMEOUT)?;
-            found.elements().iter().try_for_each(|it| it.error())?;
-            KafkaResult::Ok(BTreeMap::from_iter(self.topics.offsets(&found)))
-        };
-        let ends = look_up(Offset::End)?;
-        if ends.len() < ids.len() {
-            return Err(KafkaError::MetadataFetch(
-                RDKafkaErrorCode::LeaderNotAvailable,
-            ));
-        }
-        let find = |moment| {
-            let millis = match moment {
-                Moment::Earliest => return look_up(Offset::Beginning),
-                Moment::Latest => return Ok(ends.clone()),
-                Moment::At(time) => time.as_millisecond(),
-                Moment::Ago(ago) => now.saturating_sub_unsigned(ago.as_millis() as u64),
-            };
-            look_up(Offset::Offset(millis.max(0)))
-        };
-        let (from, to) = (find(self.run.from)?, find(self.run.to)?);
-        // A time after a partition's last record has no offset.
-        let range = |(&id, &log_end): (&PartitionId, &i64)| {
-            let end = to.get(&id).map_or(log_end, |&to| to.min(log_end));
-            (id, from.get(&id).map_or(end, |&from| from.min(end))..end)
-        };
-        Ok(ends.iter().map(range).collect())
+    fn offsets(
+        &mut self,
+        ids: &BTreeSet<PartitionId>,
+        position: Position,
+    ) -> Result<BTreeMap<PartitionId, i64>, CallError> {
+        Ok(calls::offsets_at(&self.client, self.topics, ids, position)?)
     }
 
-    fn store(&self, client: &Client, ranges: &Ranges) -> KafkaResult<()> {
-        let mut list = TopicPartitionList::with_capacity(ranges.len());
-        for (id, range) in ranges {
-            let mut element = list.add_partition(self.topics.name(id.queue), id.partition);
-            element.set_offset(Offset::Offset(range.end))?;
-            element.set_metadata(format!(
-                "{FORMAT}:{}:{}:{}",
-                range.start,
-                ranges.len(),
-                self.run.range_id
-            ));
-        }
-        client.commit(&list, CommitMode::Sync)
+    fn read_commits(&mut self, ids: &BTreeSet<PartitionId>) -> Result<Commits, CallError> {
+        Ok(calls::read_commits(&self.client, self.topics, ids)?)
+    }
+
+    fn commit(&mut self, commits: &Commits) -> Result<(), CallError> {
+        Ok(calls::commit(&self.client, self.topics, commits)?)
+    }
+}
+
+impl RangeGroup for Attempt<'_> {
+    fn has_lock(&mut self) -> Result<bool, CallError> {
+        let assignment = self.client.assignment()?;
+        Ok(assignment.find_partition(self.topics.name(0), 0).is_some())
+    }
+
+    fn wait_for_lock(&mut self) -> Result<bool, CallError> {
+        let Some(joined_at) = self.joined_at else {
+            self.client.subscribe(&[self.topics.name(0)])?;
+            self.joined_at = Some(Instant::now());
+            return Ok(true);
+        };
+        self.client.poll(POLL_TIMEOUT).transpose()?;
+        Ok(joined_at.elapsed() < LOCK_TIMEOUT)
+    }
+
+    fn job_has_commits(&mut self, ids: &BTreeSet<PartitionId>) -> Result<bool, CallError> {
+        let reader: BaseConsumer<_> = self.clients.create(Purpose::Reader, Quiet)?;
+        Ok(!calls::read_commits(&reader, self.topics, ids)?.is_empty())
+    }
+
+    fn wall_clock(&self) -> i64 {
+        jiff::Timestamp::now().as_millisecond()
     }
 }

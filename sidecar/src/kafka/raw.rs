@@ -11,7 +11,7 @@ use rdkafka::TopicPartitionList;
 use rdkafka::bindings::{rd_kafka_header_add, rd_kafka_header_get_all};
 use rdkafka::message::{BorrowedHeaders, BorrowedMessage, Headers, Message, OwnedHeaders};
 use rdkafka::types::{RDKafkaHeaders, RDKafkaRespErr};
-use weir_flow::{Header, Record};
+use weir_flow::internal::{Header, Record};
 
 /// rdkafka makes a `&BorrowedHeaders` by casting librdkafka's pointer, and this undoes that.
 fn native(headers: &BorrowedHeaders) -> *mut RDKafkaHeaders {
@@ -78,9 +78,9 @@ pub(super) fn commit_metadata(list: &TopicPartitionList, index: usize) -> &[u8] 
     // and cannot change while it is borrowed.
     unsafe {
         let element = &*(*list.ptr()).elems.add(index);
-        match element.metadata.is_null() {
-            true => &[],
-            false => slice::from_raw_parts(element.metadata.cast(), element.metadata_size),
+        if element.metadata.is_null() {
+            return &[];
         }
+        slice::from_raw_parts(element.metadata.cast(), element.metadata_size)
     }
 }

@@ -10,38 +10,40 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{timeout, timeout_at};
-use weir_flow::{FetchPart, PartitionId, RecordBatch};
+use weir_flow::internal::{FetchPart, PartitionId, RecordBatch};
 
-use super::relay::Broker;
+use super::broker::Broker;
+use super::buffer::Buffer;
+use super::error::Error;
+use super::shaper::Shaper;
 use super::wire::batches;
-use super::wire::fetch::{Got, Limits, Request, Response, SESSION_NOT_FOUND, Wanted};
-use super::{Error, Proxy};
+use super::wire::fetch::{Limits, PartitionData, Request, Response, SESSION_NOT_FOUND, Wanted};
 
 /// How long records are kept for a partition that the app has stopped asking for.
 pub(super) const KEPT_FOR: Duration = Duration::from_secs(10);
 
 /// Whatever a fetch allows.
-const LONGEST_WAIT: Duration = Duration::from_secs(5);
+const MAX_WAIT: Duration = Duration::from_secs(5);
 
 /// Of a throttled fetch's wait, so that its answer is there in time.
-const MARGIN: f64 = 0.05;
+const WAIT_MARGIN: f64 = 0.05;
 
 /// While some partitions wait for the engine, the broker is asked about the others this often.
-const GLANCE: Duration = Duration::from_millis(10);
+const POLL_WAIT: Duration = Duration::from_millis(10);
 
 /// A broker that is silent for this long has gone.
-const PATIENCE: Duration = Duration::from_secs(60);
+const BROKER_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Of one response from the broker, which may add one record batch to it.
-const MOST_BYTES: i32 = 4 << 20;
+const MAX_BYTES: i32 = 4 << 20;
 
 /// What the broker has sent of one partition, and the app has not been given.
-struct Held {
-    got: Got,
+struct Fetched {
+    data: PartitionData,
     /// The offset that the app must ask for to get it.
     offset: i64,
     reads_committed: bool,
-    /// Only for the stage's topics. The first `given` are no longer in `got`.
+    /// Only for the stage's topics. The first `given` are no longer in `data`.
     batches: Arc<[RecordBatch]>,
     given: usize,
     asked_at: Instant,
@@ -54,36 +56,38 @@ struct Slot<'a> {
     wanted: &'a Wanted,
     /// `None` for a topic that is not the stage's.
     id: Option<PartitionId>,
-    held: Option<Held>,
+    fetched: Option<Fetched>,
 }
 
 impl Slot<'_> {
     fn has_batches(&self) -> bool {
-        self.held
+        self.fetched
             .as_ref()
-            .is_some_and(|it| it.given < it.batches.len())
+            .is_some_and(|fetched| fetched.given < fetched.batches.len())
     }
 
     /// Whether the app must hear of it at once.
-    fn is_pressing(&self) -> bool {
-        let passes = |got: &Got| self.id.is_none() && !got.records.is_empty();
-        self.held
+    fn is_urgent(&self) -> bool {
+        let passes = |data: &PartitionData| self.id.is_none() && !data.records.is_empty();
+        self.fetched
             .as_ref()
-            .is_some_and(|it| it.got.has_news() || passes(&it.got))
+            .is_some_and(|fetched| fetched.data.has_news() || passes(&fetched.data))
     }
 }
 
 pub(super) struct Fetcher<'a> {
-    proxy: &'a Proxy,
-    kept: HashMap<PartitionId, Held>,
+    shaper: &'a Shaper,
+    buffer: &'a Buffer,
+    kept: HashMap<PartitionId, Fetched>,
     /// Moves the order of partitions on, since limits in bytes favour the first.
     turn: usize,
 }
 
 impl<'a> Fetcher<'a> {
-    pub(super) fn new(proxy: &'a Proxy) -> Self {
+    pub(super) fn new(shaper: &'a Shaper, buffer: &'a Buffer) -> Self {
         Self {
-            proxy,
+            shaper,
+            buffer,
             kept: HashMap::new(),
             turn: 0,
         }
@@ -95,7 +99,7 @@ impl<'a> Fetcher<'a> {
 
     pub(super) fn forget_old(&mut self) {
         self.kept
-            .retain(|_, held| held.asked_at.elapsed() < KEPT_FOR);
+            .retain(|_, fetched| fetched.asked_at.elapsed() < KEPT_FOR);
     }
 
     pub(super) async fn answer(
@@ -110,13 +114,13 @@ impl<'a> Fetcher<'a> {
                 ..Response::default()
             });
         }
-        let max_wait = request.limits.max_wait.min(LONGEST_WAIT);
-        let deadline = arrived + max_wait.mul_f64(1.0 - MARGIN);
+        let max_wait = request.limits.max_wait.min(MAX_WAIT);
+        let deadline = arrived + max_wait.mul_f64(1.0 - WAIT_MARGIN);
         let left = || deadline.saturating_duration_since(Instant::now());
         let mut slots: Vec<_> = request
             .wanted
             .iter()
-            .map(|it| self.slot(request, it))
+            .map(|wanted| self.slot(request, wanted))
             .collect();
         self.turn = self.turn.wrapping_add(1);
 
@@ -129,27 +133,29 @@ impl<'a> Fetcher<'a> {
         let mut given = Vec::new();
         while response.error == 0 {
             let (offered, parts) = self.offer(request, &slots);
-            let ticket = self.proxy.shaper.offer(parts);
+            let waiting = self.shaper.offer(parts);
             let is_last = response.throttle_ms > 0
-                || left() <= GLANCE
-                || slots.iter().any(Slot::is_pressing)
+                || left() <= POLL_WAIT
+                || slots.iter().any(Slot::is_urgent)
                 || !slots.iter().any(Slot::has_batches);
-            if !is_last && !ticket.is_released() {
-                match slots.iter().all(Slot::has_batches) {
-                    true => drop(timeout_at(deadline.into(), ticket.released()).await),
-                    false => response = self.ask(request, &mut slots, GLANCE, broker).await?,
+            if !is_last && !waiting.is_admitted() {
+                if slots.iter().all(Slot::has_batches) {
+                    // At the deadline it gets whatever has been admitted by then.
+                    let _ = timeout_at(deadline.into(), waiting.admitted()).await;
+                } else {
+                    response = self.ask(request, &mut slots, POLL_WAIT, broker).await?;
                 }
             }
-            given = offered.into_iter().zip(ticket.withdraw()).collect();
+            given = offered.into_iter().zip(waiting.withdraw()).collect();
             if is_last || given.iter().any(|&(_, count)| count > 0) {
                 break;
             }
         }
 
         let mut counts = vec![0; slots.len()];
-        given
-            .into_iter()
-            .for_each(|(index, count)| counts[index] = count);
+        for (index, count) in given {
+            counts[index] = count;
+        }
         let answers = slots.into_iter().zip(counts);
         response.partitions = answers
             .filter_map(|(slot, count)| self.hand_on(slot, count))
@@ -159,12 +165,16 @@ impl<'a> Fetcher<'a> {
     }
 
     fn slot<'r>(&mut self, request: &Request, wanted: &'r Wanted) -> Slot<'r> {
-        let id = self.proxy.shaper.id(&wanted.topic, wanted.partition);
-        let fits = |it: &Held| {
-            (it.offset, it.reads_committed) == (wanted.offset, request.reads_committed())
+        let id = self.shaper.id(&wanted.topic, wanted.partition);
+        let fits = |fetched: &Fetched| {
+            fetched.offset == wanted.offset && fetched.reads_committed == request.reads_committed()
         };
-        let held = id.and_then(|id| self.kept.remove(&id)).filter(fits);
-        Slot { wanted, id, held }
+        let fetched = id.and_then(|id| self.kept.remove(&id)).filter(fits);
+        Slot {
+            wanted,
+            id,
+            fetched,
+        }
     }
 
     /// Fetches the partitions that have no batches, and returns what the broker says of the whole.
@@ -175,8 +185,9 @@ impl<'a> Fetcher<'a> {
         max_wait: Duration,
         broker: &mut Broker<'_>,
     ) -> Result<Response, Error> {
-        let even_part =
-            self.proxy.buffer_bytes / self.proxy.shaper.partitions().max(slots.len()).max(1);
+        let even_part = self
+            .buffer
+            .even_part(self.shaper.partitions().max(slots.len()));
         let narrowed = |slot: &Slot| {
             let mut wanted = slot.wanted.clone();
             if slot.id.is_some() {
@@ -188,7 +199,7 @@ impl<'a> Fetcher<'a> {
         };
         let mut wanted: Vec<_> = slots
             .iter()
-            .filter(|it| !it.has_batches())
+            .filter(|slot| !slot.has_batches())
             .map(narrowed)
             .collect();
         if wanted.is_empty() && !slots.is_empty() {
@@ -196,7 +207,7 @@ impl<'a> Fetcher<'a> {
         }
         let first = self.turn % wanted.len().max(1);
         wanted.rotate_left(first);
-        let max_bytes = request.limits.max_bytes.min(MOST_BYTES);
+        let max_bytes = request.limits.max_bytes.min(MAX_BYTES);
         let min_bytes = request.limits.min_bytes.min(max_bytes);
         let limits = Limits {
             max_wait,
@@ -204,7 +215,7 @@ impl<'a> Fetcher<'a> {
             max_bytes,
         };
         let frame = timeout(
-            PATIENCE,
+            BROKER_TIMEOUT,
             broker.call(request.header, &request.write(limits, &wanted)),
         )
         .await;
@@ -212,26 +223,26 @@ impl<'a> Fetcher<'a> {
         let mut response =
             Response::read(request.header.version, frame).map_err(Error::Response)?;
 
-        let by_name = |got: Got| ((got.topic.clone(), got.partition), got);
+        let by_name = |data: PartitionData| ((data.topic.clone(), data.partition), data);
         let mut answers: HashMap<_, _> = response.partitions.drain(..).map(by_name).collect();
-        for slot in slots.iter_mut().filter(|it| !it.has_batches()) {
+        for slot in slots.iter_mut().filter(|slot| !slot.has_batches()) {
             let Wanted {
                 topic,
                 partition,
                 offset,
                 ..
             } = slot.wanted;
-            let Some(got) = answers.remove(&(topic.clone(), *partition)) else {
+            let Some(data) = answers.remove(&(topic.clone(), *partition)) else {
                 continue;
             };
             let batches = match slot.id {
-                Some(_) if got.error == 0 => {
-                    batches::index(&got, *offset).map_err(Error::Response)?
+                Some(_) if data.error == 0 => {
+                    batches::index(&data, *offset).map_err(Error::Response)?
                 }
                 _ => Vec::new(),
             };
-            slot.held = Some(Held {
-                got,
+            slot.fetched = Some(Fetched {
+                data,
                 offset: *offset,
                 reads_committed: request.reads_committed(),
                 batches: batches.into(),
@@ -245,33 +256,33 @@ impl<'a> Fetcher<'a> {
 
     /// The stage's partitions with their slots' indexes, in no more bytes than the app takes.
     fn offer(&self, request: &Request, slots: &[Slot<'_>]) -> (Vec<usize>, Vec<FetchPart>) {
-        let (mut room, mut is_first) = (i64::from(request.limits.max_bytes), true);
+        let mut room = i64::from(request.limits.max_bytes);
+        let mut is_first = true;
         let part = |index: usize| {
-            let held = slots[index].held.as_ref().filter(|it| it.got.error == 0)?;
+            let fetched = slots[index]
+                .fetched
+                .as_ref()
+                .filter(|fetched| fetched.data.error == 0)?;
             let id = slots[index].id?;
-            let mut offered = held.given..held.batches.len();
-            if held.got.records.len() as i64 <= room {
-                room -= held.got.records.len() as i64;
+            let mut offered = fetched.given..fetched.batches.len();
+            if fetched.data.records.len() as i64 <= room {
+                room -= fetched.data.records.len() as i64;
                 is_first &= offered.is_empty();
             } else {
-                let fitting = held.batches[held.given..].iter().take_while(|batch| {
+                let fitting = fetched.batches[fetched.given..].iter().take_while(|batch| {
                     room -= i64::from(batch.bytes);
                     std::mem::take(&mut is_first) || room >= 0
                 });
-                offered.end = held.given + fitting.count();
+                offered.end = fetched.given + fitting.count();
             }
-            let (offset, batches) = (held.offset, held.batches.clone());
-            let log_end = request.log_end(&held.got);
-            Some((
-                index,
-                FetchPart {
-                    id,
-                    offset,
-                    log_end,
-                    batches,
-                    offered,
-                },
-            ))
+            let part = FetchPart {
+                id,
+                offset: fetched.offset,
+                log_end: request.log_end(&fetched.data),
+                batches: fetched.batches.clone(),
+                offered,
+            };
+            Some((index, part))
         };
         let first = self.turn % slots.len().max(1);
         (first..slots.len())
@@ -281,27 +292,26 @@ impl<'a> Fetcher<'a> {
     }
 
     /// Gives the app a partition's first `count` batches, and keeps the rest if there is room.
-    fn hand_on(&mut self, slot: Slot<'_>, count: usize) -> Option<Got> {
-        let mut held = slot.held?;
+    fn hand_on(&mut self, slot: Slot<'_>, count: usize) -> Option<PartitionData> {
+        let mut fetched = slot.fetched?;
         let Some(id) = slot.id else {
-            return Some(held.got);
+            return Some(fetched.data);
         };
-        let given = &held.batches[held.given..][..count];
+        let given = &fetched.batches[fetched.given..][..count];
         let bytes = given.iter().map(|batch| batch.bytes as usize).sum();
-        held.offset = given.last().map_or(held.offset, |last| last.end);
-        held.given += count;
-        let answer = batches::split_off(&mut held.got, bytes);
-        if held.given < held.batches.len() && !held.got.has_news() {
-            if held.room.is_none() {
-                let size = held.got.records.len().try_into().unwrap_or(u32::MAX);
-                let Ok(room) = self.proxy.buffer.clone().try_acquire_many_owned(size) else {
+        fetched.offset = given.last().map_or(fetched.offset, |last| last.end);
+        fetched.given += count;
+        let answer = batches::split_off(&mut fetched.data, bytes);
+        if fetched.given < fetched.batches.len() && !fetched.data.has_news() {
+            if fetched.room.is_none() {
+                let Some(room) = self.buffer.reserve(fetched.data.records.len()) else {
                     return Some(answer);
                 };
-                held.room = Some(room);
-                held.got.detach();
+                fetched.room = Some(room);
+                fetched.data.detach();
             }
-            held.asked_at = Instant::now();
-            self.kept.insert(id, held);
+            fetched.asked_at = Instant::now();
+            self.kept.insert(id, fetched);
         }
         Some(answer)
     }

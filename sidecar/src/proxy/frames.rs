@@ -6,7 +6,18 @@ use bytes::{BufMut, Bytes};
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 /// A broker's own default limit on a request.
-pub(super) const MOST_BYTES: usize = 100 << 20;
+pub(super) const MAX_BYTES: usize = 100 << 20;
+
+/// How much is read of a frame that only passes through. It holds any header, and what follows
+/// that in a Produce.
+pub(super) const START_BYTES: usize = 128 << 10;
+
+/// A frame's size, unless what is written cannot be one.
+pub(super) fn checked(written: i32) -> Option<usize> {
+    usize::try_from(written)
+        .ok()
+        .filter(|&size| size <= MAX_BYTES)
+}
 
 /// The size of the next frame as it is written, or `None` if the stream has ended.
 pub(super) async fn size(from: &mut (impl AsyncBufRead + Unpin)) -> io::Result<Option<i32>> {
@@ -61,13 +72,13 @@ async fn write_start(
         // With TLS, each piece would be a record and a packet of its own.
         let all = [&size[..]]
             .into_iter()
-            .chain(pieces.iter().map(|it| &it[..]));
+            .chain(pieces.iter().map(|piece| &piece[..]));
         return to.write_all(&all.collect::<Vec<_>>().concat()).await;
     }
     let pieces = pieces
         .iter()
-        .filter(|it| !it.is_empty())
-        .map(|it| IoSlice::new(it));
+        .filter(|piece| !piece.is_empty())
+        .map(|piece| IoSlice::new(piece));
     let mut slices: Vec<_> = [IoSlice::new(&size)].into_iter().chain(pieces).collect();
     let mut left = &mut slices[..];
     while !left.is_empty() {

@@ -1,141 +1,93 @@
-//! The proxy's listeners, all on loopback: the bootstrap port, and one for each broker.
+//! The proxy's ports, all on loopback: the bootstrap port, and one for each broker.
 
 use std::collections::BTreeMap;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
-use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::net::TcpListener;
-use tokio::sync::Semaphore;
-use tokio::task::JoinSet;
+use tokio::sync::mpsc;
 use tracing::{info, warn};
 
-use super::upstream::Address;
-use super::{Proxy, relay};
+use super::dialer::Address;
+use super::error::StartError;
 
-const MOST_BROKERS: usize = 1024;
+const MAX_BROKERS: usize = 1024;
 
-/// Further ones wait in the listeners' backlog.
-const MOST_CONNECTIONS: usize = 1024;
+/// The bootstrap port has one for IPv4 and one for IPv6.
+const MAX_LISTENERS: usize = MAX_BROKERS + 2;
 
 /// Above the ports that Linux hands out by itself.
 const FIRST_BROKER_PORT: u16 = 61000;
 const BROKER_PORTS: i64 = 4096;
 
-pub(crate) struct Routes {
-    proxy: Weak<Proxy>,
-    bootstrap_port: u16,
-    state: Mutex<State>,
-    places: Arc<Semaphore>,
-}
+/// A socket for the server to accept on, and the broker that it leads to, unless it is for bootstrap.
+pub(super) type Listener = (TcpListener, Option<i32>);
 
-#[derive(Default)]
-struct State {
+pub(super) struct Routes {
+    bootstrap_port: u16,
     /// Each broker's port here, and where it was last said to be.
-    brokers: BTreeMap<i32, (u16, Address)>,
-    listeners: JoinSet<()>,
-    is_closed: bool,
+    brokers: Mutex<BTreeMap<i32, (u16, Address)>>,
+    listeners: mpsc::Sender<Listener>,
 }
 
 impl Routes {
-    pub(super) fn new(proxy: Weak<Proxy>, bootstrap_port: u16) -> Self {
-        Self {
-            proxy,
-            bootstrap_port,
-            state: Mutex::default(),
-            places: Arc::new(Semaphore::new(MOST_CONNECTIONS)),
-        }
-    }
-
-    /// Listens on the bootstrap port until [`Self::close`], even if every other handle has gone.
-    pub(crate) fn open(&self) -> Result<(), String> {
-        let (port, mut state) = (self.bootstrap_port, self.state());
-        self.listen(&mut state, Ipv4Addr::LOCALHOST.into(), port, None).map_err(|error| {
-            format!("the proxy cannot listen on port {port}: {error}; choose another deliver.proxy.port")
-        })?;
-        // Some clients try this first for `localhost`. All fall back where there is no IPv6.
-        let _ = self.listen(&mut state, Ipv6Addr::LOCALHOST.into(), port, None);
-        info!("the proxy is at localhost:{port}");
-        Ok(())
-    }
-
-    /// Ends every listener and connection.
-    pub(crate) async fn close(&self) {
-        let mut listeners = {
-            let mut state = self.state();
-            state.is_closed = true;
-            std::mem::take(&mut state.listeners)
+    /// Listens on the bootstrap port. No more ports are opened once the receiver has gone.
+    pub(super) fn open(port: u16) -> Result<(Self, mpsc::Receiver<Listener>), StartError> {
+        let (listeners, receiver) = mpsc::channel(MAX_LISTENERS);
+        let routes = Self {
+            bootstrap_port: port,
+            brokers: Mutex::default(),
+            listeners,
         };
-        listeners.shutdown().await;
-    }
-
-    pub(crate) fn connections(&self) -> usize {
-        MOST_CONNECTIONS - self.places.available_permits()
+        routes
+            .listen(Ipv4Addr::LOCALHOST.into(), port, None)
+            .map_err(|source| StartError::Listen { port, source })?;
+        // Some clients try this first for `localhost`. All fall back where there is no IPv6.
+        let _ = routes.listen(Ipv6Addr::LOCALHOST.into(), port, None);
+        info!("the proxy is at localhost:{port}");
+        Ok((routes, receiver))
     }
 
     /// Notes where a broker is, and returns the port that leads there.
-    pub(crate) fn port_for(&self, id: i32, host: &str, port: u16) -> Option<u16> {
-        let mut state = self.state();
-        let own = match state.brokers.get(&id) {
+    pub(super) fn port_for(&self, id: i32, host: &str, port: u16) -> Option<u16> {
+        let mut brokers = self.brokers.lock();
+        let own = match brokers.get(&id) {
             Some(&(own, _)) => own,
-            None if state.is_closed || state.brokers.len() >= MOST_BROKERS => return None,
-            None => {
-                // The same after a restart, since some clients never go back to their bootstrap
-                // address. The factor keeps apart the proxies of one host.
-                let place =
-                    (i64::from(self.bootstrap_port) * 64 + i64::from(id)).rem_euclid(BROKER_PORTS);
-                let mut listen =
-                    |port| self.listen(&mut state, Ipv4Addr::LOCALHOST.into(), port, Some(id));
-                let own = listen(FIRST_BROKER_PORT + place as u16).or_else(|_| listen(0));
-                own.inspect_err(|error| warn!(%error, broker = id, "the proxy cannot listen"))
-                    .ok()?
-            }
+            None if self.listeners.is_closed() || brokers.len() >= MAX_BROKERS => return None,
+            None => self
+                .listen_for(id)
+                .inspect_err(|error| warn!(%error, broker = id, "the proxy cannot listen"))
+                .ok()?,
         };
-        state.brokers.insert(id, (own, (host.to_owned(), port)));
+        brokers.insert(id, (own, (host.to_owned(), port)));
         Some(own)
     }
 
     pub(super) fn address_of(&self, broker: i32) -> Option<Address> {
-        Some(self.state().brokers.get(&broker)?.1.clone())
+        self.brokers
+            .lock()
+            .get(&broker)
+            .map(|(_, address)| address.clone())
     }
 
-    fn listen(
-        &self,
-        state: &mut State,
-        ip: IpAddr,
-        port: u16,
-        broker: Option<i32>,
-    ) -> io::Result<u16> {
+    /// The port is the same after a restart if it is free, since some clients never go back to
+    /// their bootstrap address.
+    fn listen_for(&self, broker: i32) -> io::Result<u16> {
+        // The factor keeps apart the proxies of one host.
+        let place =
+            (i64::from(self.bootstrap_port) * 64 + i64::from(broker)).rem_euclid(BROKER_PORTS);
+        let listen = |port| self.listen(Ipv4Addr::LOCALHOST.into(), port, Some(broker));
+        listen(FIRST_BROKER_PORT + place as u16).or_else(|_| listen(0))
+    }
+
+    fn listen(&self, ip: IpAddr, port: u16, broker: Option<i32>) -> io::Result<u16> {
         let listener = std::net::TcpListener::bind((ip, port))?;
         listener.set_nonblocking(true)?;
         let port = listener.local_addr()?.port();
-        let proxy = self.proxy.upgrade().ok_or(io::ErrorKind::NotConnected)?;
-        (state.listeners).spawn(accept(TcpListener::from_std(listener)?, broker, proxy));
+        self.listeners
+            .try_send((TcpListener::from_std(listener)?, broker))
+            .map_err(|_| io::ErrorKind::NotConnected)?;
         Ok(port)
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-async fn accept(listener: TcpListener, broker: Option<i32>, proxy: Arc<Proxy>) {
-    let mut connections = JoinSet::new();
-    loop {
-        let Ok((app, _)) = listener.accept().await else {
-            // Out of file descriptors, most likely.
-            tokio::time::sleep(Duration::from_millis(50)).await;
-            continue;
-        };
-        let Ok(place) = proxy.routes.places.clone().acquire_owned().await else {
-            return;
-        };
-        while connections.try_join_next().is_some() {}
-        let proxy = proxy.clone();
-        connections.spawn(async move {
-            relay::serve(app, broker, &proxy).await;
-            drop(place);
-        });
     }
 }

@@ -1,70 +1,60 @@
-//! The engine, as the proxy's connections and their session share it.
+//! The engine, as the proxy's connections share it with the loop.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 use tokio::sync::Notify;
-use tokio::time::Instant;
-use weir_flow::{Action, Engine, FetchId, FetchPart, PartitionId, Time};
+use weir_flow::internal::{Action, Engine, FetchId, FetchPart, PartitionId, Time};
 
+use crate::clock::Clock;
 use crate::kafka::{Ledger, Topics};
 
 pub(crate) struct Shaper {
-    engine: Mutex<Engine>,
-    origin: Instant,
+    engine: Arc<Mutex<Engine>>,
+    clock: Clock,
     topics: Topics,
     group: String,
-    ledger: Mutex<Option<Ledger>>,
+    ledger: Option<Ledger>,
     /// Tells the fetches that wait to look whether they may go.
     polled: Notify,
-    /// When the session will poll by itself, and how to make it do so sooner.
-    next_poll: Mutex<Time>,
-    pub(crate) wake: Notify,
+    /// By when the loop will poll by itself, and how to make it do so sooner.
+    next_poll: Mutex<Option<Time>>,
+    wake: Arc<Notify>,
 }
 
 /// A fetch that waits. Dropping it withdraws it.
-pub(super) struct Ticket<'a>(&'a Shaper, FetchId);
+pub(super) struct WaitingFetch<'a> {
+    shaper: &'a Shaper,
+    id: FetchId,
+}
 
 impl Shaper {
     pub(crate) fn new(
-        engine: Engine,
+        engine: Arc<Mutex<Engine>>,
+        clock: Clock,
+        wake: Arc<Notify>,
         topics: Topics,
-        group: String,
+        group: &str,
         ledger: Option<Ledger>,
     ) -> Self {
         Self {
-            engine: Mutex::new(engine),
-            origin: Instant::now(),
-            polled: Notify::new(),
-            next_poll: Mutex::new(Time::ZERO),
-            wake: Notify::new(),
+            engine,
+            clock,
             topics,
-            group,
-            ledger: Mutex::new(ledger),
+            group: group.to_owned(),
+            ledger,
+            polled: Notify::new(),
+            next_poll: Mutex::new(None),
+            wake,
         }
     }
 
-    pub(crate) fn now(&self) -> Time {
-        Time::ZERO + self.origin.elapsed()
-    }
-
-    pub(crate) fn engine(&self) -> MutexGuard<'_, Engine> {
-        lock(&self.engine)
-    }
-
-    /// Does what is due, and returns when the session should call again: at `latest` or before.
-    pub(crate) fn poll(&self, latest: Time) -> Instant {
-        let next = self
-            .drive(&mut self.engine())
-            .map_or(latest, |at| at.min(latest));
-        *lock(&self.next_poll) = next;
-        self.origin + next.since(Time::ZERO)
-    }
-
-    /// The claim that gives this replica's share back, and where to send it. No other follows.
-    pub(crate) fn leave(&self) -> Option<(Ledger, Vec<u8>)> {
-        let ledger = lock(&self.ledger).take();
-        ledger.zip(self.engine().leave(self.now()))
+    /// For the loop, which holds the engine's lock. Does what is due, and says when to call again.
+    pub(crate) fn poll(&self, engine: &mut Engine) -> Option<Time> {
+        let deadline = self.drive(engine);
+        *self.next_poll.lock() = deadline;
+        deadline
     }
 
     pub(super) fn is_own_group(&self, group: &[u8]) -> bool {
@@ -77,14 +67,12 @@ impl Shaper {
     }
 
     pub(super) fn partitions(&self) -> usize {
-        self.engine().partitions().count()
+        self.engine.lock().partitions().count()
     }
 
-    pub(super) fn offer(&self, parts: Vec<FetchPart>) -> Ticket<'_> {
-        Ticket(
-            self,
-            self.change(|engine, now| engine.offer_fetch(parts, now)),
-        )
+    pub(super) fn offer(&self, parts: Vec<FetchPart>) -> WaitingFetch<'_> {
+        let id = self.change(|engine, now| engine.offer_fetch(parts, now));
+        WaitingFetch { shaper: self, id }
     }
 
     pub(super) fn note_commits(&self, commits: Vec<(Bytes, i32, i64)>) {
@@ -98,11 +86,13 @@ impl Shaper {
     }
 
     fn change<T>(&self, change: impl FnOnce(&mut Engine, Time) -> T) -> T {
-        let mut engine = self.engine();
-        let outcome = change(&mut engine, self.now());
-        if self
-            .drive(&mut engine)
-            .is_some_and(|at| at < *lock(&self.next_poll))
+        let mut engine = self.engine.lock();
+        let outcome = change(&mut engine, self.clock.now());
+        if let Some(deadline) = self.drive(&mut engine)
+            && self
+                .next_poll
+                .lock()
+                .is_none_or(|next_poll| deadline < next_poll)
         {
             self.wake.notify_one();
         }
@@ -110,10 +100,10 @@ impl Shaper {
     }
 
     fn drive(&self, engine: &mut Engine) -> Option<Time> {
-        let now = self.now();
+        let now = self.clock.now();
         while let Some(action) = engine.poll_action(now) {
             // All other actions are about records that the engine reads itself.
-            if let (Action::Claim(claim), Some(ledger)) = (action, &*lock(&self.ledger)) {
+            if let (Action::Claim(claim), Some(ledger)) = (action, &self.ledger) {
                 ledger.append(claim);
             }
         }
@@ -122,33 +112,29 @@ impl Shaper {
     }
 }
 
-impl Ticket<'_> {
-    pub(super) fn is_released(&self) -> bool {
-        self.0.engine().is_released(self.1)
+impl WaitingFetch<'_> {
+    pub(super) fn is_admitted(&self) -> bool {
+        self.shaper.engine.lock().is_released(self.id)
     }
 
-    pub(super) async fn released(&self) {
+    pub(super) async fn admitted(&self) {
         loop {
-            let polled = self.0.polled.notified();
-            if self.is_released() {
+            let polled = self.shaper.polled.notified();
+            if self.is_admitted() {
                 return;
             }
             polled.await;
         }
     }
 
-    /// How many batches of each of its parts go to the app.
+    /// How many record batches of each of its parts go to the app.
     pub(super) fn withdraw(self) -> Vec<usize> {
-        self.0.engine().withdraw_fetch(self.1)
+        self.shaper.engine.lock().withdraw_fetch(self.id)
     }
 }
 
-impl Drop for Ticket<'_> {
+impl Drop for WaitingFetch<'_> {
     fn drop(&mut self) {
-        self.0.engine().withdraw_fetch(self.1);
+        self.shaper.engine.lock().withdraw_fetch(self.id);
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

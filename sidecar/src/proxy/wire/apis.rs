@@ -68,10 +68,10 @@ impl Header {
 
     /// Refuses a response that is not this request's.
     pub(in crate::proxy) fn check_response(self, frame: &Bytes) -> Result<()> {
-        match frame.starts_with(&self.correlation.to_be_bytes()) {
-            true => Ok(()),
-            false => Err(Malformed("it answers another request")),
+        if !frame.starts_with(&self.correlation.to_be_bytes()) {
+            return Err(Malformed("it answers another request"));
         }
+        Ok(())
     }
 }
 
@@ -120,7 +120,9 @@ fn write_narrowed(writer: &mut Writer, apis: &[(i16, RangeInclusive<i16>, Bytes)
     });
     writer.length(Some(narrowed.clone().count()));
     for (numbers, tags) in narrowed {
-        numbers.into_iter().for_each(|it| writer.tail.put_i16(it));
+        for number in numbers {
+            writer.tail.put_i16(number);
+        }
         writer.raw(tags);
     }
 }

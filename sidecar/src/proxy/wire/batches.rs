@@ -1,10 +1,10 @@
 //! A partition's record batches, by their headers alone. Nothing is decompressed or changed.
 
 use bytes::Bytes;
-use weir_flow::RecordBatch;
+use weir_flow::internal::RecordBatch;
 
 use super::codec::{Malformed, Reader, Result};
-use super::fetch::Got;
+use super::fetch::PartitionData;
 
 /// A batch's offset and size, which the size leaves out.
 const PREFIX: usize = 12;
@@ -12,7 +12,7 @@ const TRANSACTIONAL: i16 = 1 << 4;
 const CONTROL: i16 = 1 << 5;
 
 /// Keeps sums far from overflowing. No real batch has more.
-const MOST_RECORDS: i64 = 1 << 24;
+const MAX_RECORDS: i64 = 1 << 24;
 
 struct BatchHeader {
     end: i64,
@@ -70,19 +70,20 @@ impl BatchHeader {
 }
 
 /// The whole batches, each with the records that a client which asked for `offset` hands on.
-pub(in crate::proxy) fn index(got: &Got, offset: i64) -> Result<Vec<RecordBatch>> {
-    let mut aborted = got.aborted.clone().unwrap_or_default();
-    let (mut batches, mut at) = (Vec::new(), 0);
-    while let Some(header) = BatchHeader::read(&got.records, at)? {
+pub(in crate::proxy) fn index(data: &PartitionData, offset: i64) -> Result<Vec<RecordBatch>> {
+    let mut aborted = data.aborted.clone().unwrap_or_default();
+    let mut batches = Vec::new();
+    let mut at = 0;
+    while let Some(header) = BatchHeader::read(&data.records, at)? {
         let is_hidden =
-            header.attributes & CONTROL != 0 || aborted.iter().any(|&it| header.is_of(it));
+            header.attributes & CONTROL != 0 || aborted.iter().any(|&entry| header.is_of(entry));
         let records = header.records.min(header.end.saturating_sub(offset));
         batches.push(RecordBatch {
             end: header.end,
             records: if is_hidden {
                 0
             } else {
-                records.clamp(0, MOST_RECORDS) as u32
+                records.clamp(0, MAX_RECORDS) as u32
             },
             bytes: header.bytes as u32,
         });
@@ -96,11 +97,11 @@ pub(in crate::proxy) fn index(got: &Got, offset: i64) -> Result<Vec<RecordBatch>
 ///
 /// The rest must not list an aborted transaction whose marker has gone ahead. Its client would wait
 /// for that marker, and until then drop all that the producer has committed since.
-pub(in crate::proxy) fn split_off(rest: &mut Got, bytes: usize) -> Got {
+pub(in crate::proxy) fn split_off(rest: &mut PartitionData, bytes: usize) -> PartitionData {
     let mut first = rest.clone();
     first.records = rest.records.split_to(bytes);
     let mut at = 0;
-    while let Some(aborted) = rest.aborted.as_mut().filter(|it| !it.is_empty())
+    while let Some(aborted) = rest.aborted.as_mut().filter(|aborted| !aborted.is_empty())
         && let Ok(Some(header)) = BatchHeader::read(&first.records, at)
     {
         header.end_transaction(aborted);

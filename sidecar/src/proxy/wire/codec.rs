@@ -10,7 +10,7 @@ pub(in crate::proxy) struct Malformed(pub(super) &'static str);
 pub(super) type Result<T> = std::result::Result<T, Malformed>;
 
 /// No real list is longer, and what is kept of each item is larger than its bytes.
-const MOST_ITEMS: usize = 100_000;
+const MAX_ITEMS: usize = 100_000;
 
 /// Below this, copying is cheaper than a further piece to write.
 const WORTH_SHARING: usize = 4096;
@@ -119,17 +119,19 @@ impl Reader {
 
     /// The length of an array or of bytes; `None` for null.
     pub(super) fn length(&mut self) -> Result<Option<usize>> {
-        match self.flexible {
-            true => Ok(self.varint()?.checked_sub(1)),
-            false => Ok(self.i32()?.try_into().ok()),
+        if self.flexible {
+            Ok(self.varint()?.checked_sub(1))
+        } else {
+            Ok(self.i32()?.try_into().ok())
         }
     }
 
     /// Null is read as empty, here and in the next two.
     pub(super) fn string(&mut self) -> Result<Bytes> {
-        let length = match self.flexible {
-            true => self.length()?,
-            false => self.i16()?.try_into().ok(),
+        let length = if self.flexible {
+            self.length()?
+        } else {
+            self.i16()?.try_into().ok()
         };
         match length.unwrap_or(0) {
             length @ ..=0x7fff => self.take(length),
@@ -152,10 +154,10 @@ impl Reader {
     pub(super) fn count(&mut self) -> Result<Option<usize>> {
         let count = self.length()?;
         self.items = self.items.saturating_add(count.unwrap_or(0));
-        match self.items <= MOST_ITEMS && count <= Some(self.frame.len() - self.at) {
-            true => Ok(count),
-            false => Err(Malformed("an array claims more items than there can be")),
+        if self.items > MAX_ITEMS || count > Some(self.frame.len() - self.at) {
+            return Err(Malformed("an array claims more items than there can be"));
         }
+        Ok(count)
     }
 
     /// The tagged fields, as they are encoded.
@@ -187,11 +189,11 @@ impl Writer {
     }
 
     pub(super) fn raw(&mut self, bytes: &Bytes) {
-        match bytes.len() < WORTH_SHARING {
-            true => self.tail.put_slice(bytes),
-            false => self
-                .pieces
-                .extend([self.tail.split().freeze(), bytes.clone()]),
+        if bytes.len() < WORTH_SHARING {
+            self.tail.put_slice(bytes);
+        } else {
+            self.pieces
+                .extend([self.tail.split().freeze(), bytes.clone()]);
         }
     }
 
@@ -204,16 +206,18 @@ impl Writer {
     }
 
     pub(super) fn length(&mut self, length: Option<usize>) {
-        match self.flexible {
-            true => self.varint(length.map_or(0, |length| length + 1)),
-            false => self.tail.put_i32(length.map_or(-1, |length| length as i32)),
+        if self.flexible {
+            self.varint(length.map_or(0, |length| length + 1));
+        } else {
+            self.tail.put_i32(length.map_or(-1, |length| length as i32));
         }
     }
 
     pub(super) fn string(&mut self, text: &[u8]) {
-        match self.flexible {
-            true => self.length(Some(text.len())),
-            false => self.tail.put_i16(text.len() as i16),
+        if self.flexible {
+            self.length(Some(text.len()));
+        } else {
+            self.tail.put_i16(text.len() as i16);
         }
         self.tail.put_slice(text);
     }

@@ -49,12 +49,12 @@ pub(in crate::proxy) struct Wanted {
 pub(in crate::proxy) struct Response {
     pub(in crate::proxy) throttle_ms: i32,
     pub(in crate::proxy) error: i16,
-    pub(in crate::proxy) partitions: Vec<Got>,
+    pub(in crate::proxy) partitions: Vec<PartitionData>,
 }
 
 /// One partition of a response.
 #[derive(Clone, Debug)]
-pub(in crate::proxy) struct Got {
+pub(in crate::proxy) struct PartitionData {
     pub(in crate::proxy) topic: Bytes,
     pub(in crate::proxy) partition: i32,
     pub(in crate::proxy) error: i16,
@@ -69,7 +69,7 @@ pub(in crate::proxy) struct Got {
     tags: Option<Bytes>,
 }
 
-impl Got {
+impl PartitionData {
     /// Whether it tells the client something other than records.
     pub(in crate::proxy) fn has_news(&self) -> bool {
         self.error != 0 || self.preferred_replica >= 0 || self.tags.is_some()
@@ -102,15 +102,17 @@ impl Request {
         reader.each(|reader| {
             let topic = reader.string()?;
             for _ in 0..reader.count()?.unwrap_or(0) {
-                let (start, partition) = (reader.at(), reader.i32()?);
+                let start = reader.at();
+                let partition = reader.i32()?;
                 reader.skip_if(version >= 9, 4)?;
                 let offset = reader.i64()?;
                 reader.skip_if(version >= 12, 4)?;
                 reader.skip_if(version >= 5, 8)?;
-                let (before, max_bytes) = (reader.since(start), reader.i32()?);
-                let (topic, around) = (topic.clone(), [before, reader.tags()?]);
+                let before = reader.since(start);
+                let max_bytes = reader.i32()?;
+                let around = [before, reader.tags()?];
                 wanted.push(Wanted {
-                    topic,
+                    topic: topic.clone(),
                     partition,
                     offset,
                     max_bytes,
@@ -144,11 +146,11 @@ impl Request {
     }
 
     /// Where a partition's log ends for this client.
-    pub(in crate::proxy) fn log_end(&self, got: &Got) -> i64 {
+    pub(in crate::proxy) fn log_end(&self, data: &PartitionData) -> i64 {
         if self.reads_committed() {
-            got.last_stable
+            data.last_stable
         } else {
-            got.high_watermark
+            data.high_watermark
         }
     }
 
@@ -170,11 +172,11 @@ impl Request {
         by_topic(
             &mut writer,
             wanted,
-            |it| &it.topic,
-            |writer, it| {
-                writer.raw(&it.around[0]);
-                writer.tail.put_i32(it.max_bytes);
-                writer.raw(&it.around[1]);
+            |entry| &entry.topic,
+            |writer, entry| {
+                writer.raw(&entry.around[0]);
+                writer.tail.put_i32(entry.max_bytes);
+                writer.raw(&entry.around[1]);
             },
         );
         if version >= 7 {
@@ -195,7 +197,7 @@ impl Response {
         reader.each(|reader| {
             let topic = reader.string()?;
             for _ in 0..reader.count()?.unwrap_or(0) {
-                partitions.push(Got {
+                partitions.push(PartitionData {
                     topic: topic.clone(),
                     partition: reader.i32()?,
                     error: reader.i16()?,
@@ -231,27 +233,27 @@ impl Response {
         by_topic(
             &mut writer,
             &self.partitions,
-            |it| &it.topic,
-            |writer, it| {
-                writer.tail.put_i32(it.partition);
-                writer.tail.put_i16(it.error);
-                writer.tail.put_i64(it.high_watermark);
-                writer.tail.put_i64(it.last_stable);
+            |entry| &entry.topic,
+            |writer, entry| {
+                writer.tail.put_i32(entry.partition);
+                writer.tail.put_i16(entry.error);
+                writer.tail.put_i64(entry.high_watermark);
+                writer.tail.put_i64(entry.last_stable);
                 if version >= 5 {
-                    writer.tail.put_i64(it.log_start);
+                    writer.tail.put_i64(entry.log_start);
                 }
-                writer.length(it.aborted.as_ref().map(Vec::len));
-                for &(producer, first) in it.aborted.iter().flatten() {
+                writer.length(entry.aborted.as_ref().map(Vec::len));
+                for &(producer, first) in entry.aborted.iter().flatten() {
                     writer.tail.put_i64(producer);
                     writer.tail.put_i64(first);
                     writer.no_tags();
                 }
                 if version >= 11 {
-                    writer.tail.put_i32(it.preferred_replica);
+                    writer.tail.put_i32(entry.preferred_replica);
                 }
-                writer.length(Some(it.records.len()));
-                writer.raw(&it.records);
-                match &it.tags {
+                writer.length(Some(entry.records.len()));
+                writer.raw(&entry.records);
+                match &entry.tags {
                     Some(tags) => writer.raw(tags),
                     None => writer.no_tags(),
                 }

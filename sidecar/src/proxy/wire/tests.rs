@@ -51,7 +51,11 @@ fn a_fetch_goes_on_as_it_came_but_for_its_session() {
             (version >= 7, true)
         );
         assert_eq!(
-            Vec::from_iter(read.wanted.iter().map(|it| (it.partition, it.offset))),
+            Vec::from_iter(
+                read.wanted
+                    .iter()
+                    .map(|wanted| (wanted.partition, wanted.offset))
+            ),
             [(0, 10), (3, 13), (0, 10), (3, 13)]
         );
         let expected = request(&samples::fetch_request(version, false), version);
@@ -103,7 +107,7 @@ fn clients_are_offered_only_what_may_pass_in_a_refusal_too() {
         let apis = decoded::<ApiVersionsResponse>(frame, version)
             .api_keys
             .into_iter();
-        Vec::from_iter(apis.map(|it| (it.api_key, it.min_version, it.max_version)))
+        Vec::from_iter(apis.map(|api| (api.api_key, api.min_version, api.max_version)))
     };
     let expected = [(0, 0, 13), (1, 4, 12), (11, 0, 99), (18, 0, 4)];
     for version in 0..=4 {
@@ -132,14 +136,15 @@ fn clients_are_offered_only_what_may_pass_in_a_refusal_too() {
     }
 }
 
-fn got(batches: &[Vec<u8>], aborted: &[(i64, i64)]) -> fetch::Got {
+fn data(batches: &[Vec<u8>], aborted: &[(i64, i64)]) -> fetch::PartitionData {
     let frame = response(&samples::fetch_response(12), 12);
-    let mut got = fetch::Response::read(12, frame)
+    let mut data = fetch::Response::read(12, frame)
         .unwrap()
         .partitions
         .remove(0);
-    (got.records, got.aborted) = (batches.concat().into(), Some(aborted.to_vec()));
-    got
+    data.records = batches.concat().into();
+    data.aborted = Some(aborted.to_vec());
+    data
 }
 
 #[test]
@@ -155,10 +160,10 @@ fn batches_count_what_the_app_will_see_and_one_that_is_cut_short_is_left_out() {
         batch(22, 9, 0, -1),
     ];
     all[5].pop();
-    let mut rest = got(&all, &[(7, 10)]);
+    let mut rest = data(&all, &[(7, 10)]);
     let index = batches::index(&rest, 7).unwrap();
     assert_eq!(
-        Vec::from_iter(index.iter().map(|it| (it.end, it.records))),
+        Vec::from_iter(index.iter().map(|batch| (batch.end, batch.records))),
         [(10, 3), (15, 0), (17, 2), (18, 0), (22, 4)]
     );
 

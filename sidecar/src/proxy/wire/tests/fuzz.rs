@@ -23,10 +23,10 @@ const EDGES: [&[u8]; 7] = [
 
 fn corpus() -> Vec<(Header, Bytes)> {
     let mut frames = samples::with_addresses(BROKER);
-    let fetches = (4..=12).map(|it| {
+    let fetches = (4..=12).map(|version| {
         (
-            request(&samples::fetch_request(it, true), it),
-            response(&samples::fetch_response(it), it),
+            request(&samples::fetch_request(version, true), version),
+            response(&samples::fetch_response(version), version),
         )
     });
     for (request, response) in fetches.chain(samples::commits()) {
@@ -38,7 +38,12 @@ fn corpus() -> Vec<(Header, Bytes)> {
         version,
         correlation: 42,
     };
-    frames.extend((0..=4).map(|it| (header(it), response(&samples::api_versions(0), it))));
+    frames.extend((0..=4).map(|version| {
+        (
+            header(version),
+            response(&samples::api_versions(0), version),
+        )
+    }));
     frames
 }
 
@@ -89,10 +94,10 @@ fn decode(header: Header, frame: &Bytes, commit: &Commit) -> usize {
         }),
         fetch::Response::read(version, frame.clone()).is_ok_and(|mut read| {
             fetch::Response::read(version, joined(read.write(header))).unwrap();
-            for got in &mut read.partitions {
-                for batch in batches::index(got, 3).unwrap_or_default() {
+            for data in &mut read.partitions {
+                for batch in batches::index(data, 3).unwrap_or_default() {
                     assert_eq!(
-                        batches::split_off(got, batch.bytes as usize).records.len(),
+                        batches::split_off(data, batch.bytes as usize).records.len(),
                         batch.bytes as usize
                     );
                 }
@@ -100,12 +105,12 @@ fn decode(header: Header, frame: &Bytes, commit: &Commit) -> usize {
             true
         }),
     ];
-    taken.into_iter().filter(|&it| it).count()
+    taken.into_iter().filter(|&version| version).count()
 }
 
 #[test]
 fn no_damage_makes_a_decoder_panic_or_write_what_it_cannot_read() {
-    let seeds = std::env::var("WEIR_SEEDS").map_or(50, |it| it.parse().unwrap());
+    let seeds = std::env::var("WEIR_SEEDS").map_or(50, |seeds| seeds.parse().unwrap());
     let (corpus, commit) = (corpus(), samples::commits().remove(0).0);
     let commit = Commit::read(header_of(&commit), commit).unwrap();
     let mut taken = 0;

@@ -1,0 +1,48 @@
+//! Measures the partitions' logs once an interval.
+
+use std::sync::Arc;
+
+use weir_flow::internal::{Engine, Time};
+
+use super::tasks::Tasks;
+use crate::kafka::{LogReader, Logs};
+
+pub(super) struct LagWatch {
+    reader: Arc<LogReader>,
+    due: Time,
+    /// At most one.
+    measuring: Tasks<(Logs, Time)>,
+}
+
+impl LagWatch {
+    pub(super) fn new(reader: Arc<LogReader>) -> Self {
+        Self {
+            reader,
+            due: Time::ZERO,
+            measuring: Tasks::new(),
+        }
+    }
+
+    pub(super) fn measure_soon(&mut self) {
+        self.due = Time::ZERO;
+    }
+
+    pub(super) fn measure_if_due(&mut self, engine: &Engine, now: Time) {
+        if self.next_deadline().is_some_and(|due| due <= now) {
+            self.due = now + engine.interval();
+            let reader = self.reader.clone();
+            let assigned: Vec<_> = engine.partitions().collect();
+            self.measuring
+                .spawn_blocking(move || (reader.read(&assigned), now));
+        }
+    }
+
+    pub(super) fn next_deadline(&self) -> Option<Time> {
+        self.measuring.is_empty().then_some(self.due)
+    }
+
+    /// The next measurement, with when it was asked for.
+    pub(super) async fn measured(&mut self) -> (Logs, Time) {
+        self.measuring.next().await
+    }
+}

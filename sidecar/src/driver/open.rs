@@ -1,0 +1,108 @@
+//! Makes a session's engine, clients and delivery.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rdkafka::error::KafkaError;
+use tokio::sync::{Notify, mpsc};
+use tokio_util::sync::CancellationToken;
+use weir_flow::internal::{LEASE, longest_flight};
+
+use super::delivery::{Handles, MAX_WAITING_EVENTS};
+use super::ending::{Ending, JobError};
+use super::lag::LagWatch;
+use super::pull::Pull;
+use super::push::Push;
+use super::resources::Resources;
+use super::session::Session;
+use super::setup::{Setup, Setups, engine_plan};
+use super::snapshots::Snapshots;
+use super::tasks::unblock;
+use crate::clock::Clock;
+use crate::kafka::{Ledger, LogReader, Topics};
+use crate::proxy::StartError;
+use crate::telemetry::{Monitor, Report};
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum OpenError {
+    #[error("cannot make a Kafka client: {0}")]
+    Client(#[from] KafkaError),
+    #[error(transparent)]
+    Proxy(#[from] StartError),
+    /// Trying again will not help.
+    #[error(transparent)]
+    Job(#[from] JobError),
+}
+
+/// A session that has begun to join its group, or whose proxy listens.
+pub(crate) struct OpenSession(ByDelivery);
+
+enum ByDelivery {
+    Push(Box<Session<Push>>),
+    Pull(Box<Session<Pull>>),
+}
+
+impl OpenSession {
+    /// `None` if the stage delivers nothing.
+    pub(crate) async fn new(
+        setup: Setup,
+        resources: &Resources,
+        monitor: &Monitor,
+    ) -> Result<Option<Self>, OpenError> {
+        let resources = resources.clone();
+        let report = Report::new(monitor);
+        // Clients read the system's CAs from disk, and a job writes its first snapshot.
+        let opened = unblock(move || open(&setup, &resources, report)).await;
+        Ok(opened?.map(Self))
+    }
+
+    /// Runs it to its end. It follows `setups` for as long as it can.
+    pub(crate) async fn run(self, setups: &mut Setups, stop: &CancellationToken) -> Ending {
+        match self.0 {
+            ByDelivery::Push(session) => session.run(setups, stop).await,
+            ByDelivery::Pull(session) => session.run(setups, stop).await,
+        }
+    }
+}
+
+fn open(
+    setup: &Setup,
+    resources: &Resources,
+    report: Report,
+) -> Result<Option<ByDelivery>, OpenError> {
+    let plan = &setup.policy.plan;
+    let (Some(delivery), Some(clients)) = (&plan.delivery, setup.clients()) else {
+        return Ok(None);
+    };
+    let wake = Arc::new(Notify::new());
+    let engine = resources.engine(engine_plan(plan));
+    let topics = Topics::new(engine.topics());
+    let logs = Arc::new(LogReader::new(&clients, &topics)?);
+    let lag = LagWatch::new(logs.clone());
+    let (sender, ledger_notices) = mpsc::channel(MAX_WAITING_EVENTS);
+    let claim_lifetime = LEASE + longest_flight(&engine_plan(plan));
+    let ledger_topic = plan.ledger_topic.as_ref();
+    let handles = Handles {
+        engine: Arc::new(Mutex::new(engine)),
+        clock: Clock::start(),
+        ledger: ledger_topic.map(|topic| Ledger::start(&clients, topic, claim_lifetime, sender)),
+        wake,
+        clients,
+        topics,
+    };
+
+    if let Some(proxy) = delivery.proxy {
+        let pull = Pull::open(setup, proxy, resources.buffer_bytes(), &handles, logs)?;
+        report.policy_in_force(&setup.policy);
+        let session = Session::new(pull, handles, ledger_notices, lag, report);
+        Ok(Some(ByDelivery::Pull(Box::new(session))))
+    } else if let Some(http) = &delivery.http {
+        let snapshots = Snapshots::start(plan.job.as_ref()).map_err(JobError::Snapshot)?;
+        let push = Push::open(plan, http, snapshots, &handles)?;
+        report.policy_in_force(&setup.policy);
+        let session = Session::new(push, handles, ledger_notices, lag, report);
+        Ok(Some(ByDelivery::Push(Box::new(session))))
+    } else {
+        Ok(None)
+    }
+}

@@ -1,0 +1,333 @@
+//! Joins a [`Member`], which decides, to Kafka: it passes on what the group says, carries out the
+//! member's requests, and reports what comes of them.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use rdkafka::error::{KafkaError, KafkaResult};
+use rdkafka::types::RDKafkaErrorCode as Code;
+use tokio::sync::Notify;
+use tracing::{error, info, warn};
+use weir_flow::internal::member::{
+    Cause, Member, Notice, Progress, Ranges, Request, Saved, Starts,
+};
+use weir_flow::internal::{Engine, PartitionId, Time};
+use weir_policy::internal::status::JobStatus;
+use weir_policy::internal::{RunPlan, StagePlan};
+
+use crate::driver::delivery::Turn;
+use crate::driver::ending::{Ending, JobError};
+use crate::driver::setup::engine_plan;
+use crate::driver::tasks::{Tasks, unblock};
+use crate::kafka::{
+    Clients, ForbiddenTopic, Group, GroupEvent, RangeFailure, RangeStore, Topics,
+    explain_group_error,
+};
+use crate::telemetry::{Report, Source};
+
+pub(super) struct Membership {
+    member: Member,
+    group: Group,
+    group_name: String,
+    topics: Topics,
+    job: Option<RunPlan>,
+    range_store: RangeStore,
+    requests: Tasks<Outcome>,
+}
+
+/// What Kafka has made of one of the member's requests.
+pub(in crate::driver) enum Outcome {
+    Starts(KafkaResult<Starts>),
+    Commit(KafkaResult<Saved>),
+    Range(Result<Ranges, RangeFailure>),
+    Progress(KafkaResult<Progress>),
+}
+
+impl Membership {
+    pub(super) fn join(
+        plan: &StagePlan,
+        clients: &Clients,
+        topics: &Topics,
+        wake: &Arc<Notify>,
+    ) -> KafkaResult<Self> {
+        Ok(Self {
+            member: Member::new(&engine_plan(plan)),
+            group: Group::join(clients, topics, wake)?,
+            group_name: clients.group().to_owned(),
+            topics: topics.clone(),
+            job: plan.job.clone(),
+            range_store: RangeStore::new(clients, topics),
+            requests: Tasks::new(),
+        })
+    }
+
+    pub(super) fn is_for(&self, job: Option<&RunPlan>) -> bool {
+        self.job.as_ref() == job
+    }
+
+    pub(super) fn follow(&mut self, plan: &StagePlan) {
+        self.member.reconfigure(&engine_plan(plan));
+    }
+
+    pub(super) fn ranges(&self) -> Option<&Ranges> {
+        self.member.ranges()
+    }
+
+    pub(super) fn tick(&self, report: &mut Report) {
+        self.group.mark_all_ready();
+        let forbidden = self.group.forbidden_topic();
+        report.update_error(
+            Source::TopicAcl,
+            forbidden.map(|topic| ForbiddenTopic(topic.into())),
+        );
+    }
+
+    pub(super) fn poll_group(&mut self, turn: &mut Turn<'_>) {
+        for event in self.group.poll() {
+            match event {
+                GroupEvent::Rebalance(rebalance) => self.member.handle_rebalance(rebalance),
+                GroupEvent::Error(error @ KafkaError::MessageConsumptionFatal(_)) => {
+                    self.fail(&error, turn)
+                }
+                GroupEvent::Error(error) => self.report_error(&error, turn),
+            }
+        }
+    }
+
+    pub(super) fn feed(&mut self, engine: &mut Engine, now: Time) {
+        self.group.feed(engine, now);
+    }
+
+    /// Carries out the member's requests, until it has none.
+    pub(super) fn poll_member(&mut self, turn: &mut Turn<'_>) {
+        self.member.set_assignment_lost(self.group.is_lost());
+        while let Some(request) = self.member.poll_request(turn.engine, turn.now) {
+            self.carry_out(request, turn);
+        }
+    }
+
+    pub(super) fn next_deadline(&self) -> Option<Time> {
+        self.member.next_deadline()
+    }
+
+    pub(super) async fn next_outcome(&mut self) -> Outcome {
+        self.requests.next().await
+    }
+
+    pub(super) fn handle(&mut self, outcome: Outcome, turn: &mut Turn<'_>) {
+        match outcome {
+            Outcome::Starts(starts) => self.handle_starts(starts, turn),
+            Outcome::Commit(saved) => {
+                match &saved {
+                    Ok(_) => turn.report.clear_error(Source::Commit),
+                    Err(error) => turn.report.commit_failed(error),
+                }
+                self.member.handle_commit(turn.engine, saved.ok(), turn.now);
+            }
+            Outcome::Range(ranges) => self.handle_range(ranges, turn),
+            Outcome::Progress(progress) => self.handle_progress(progress, turn),
+        }
+        self.carry_out_pending(turn);
+    }
+
+    pub(super) fn handle_log_reset(&mut self, id: PartitionId, turn: &mut Turn<'_>) {
+        let offset = self.group.last_offset(id).unwrap_or(0);
+        self.member.handle_log_reset(turn.engine, id, offset);
+        self.carry_out_pending(turn);
+    }
+
+    pub(super) fn handle_measurement(
+        &mut self,
+        missing: BTreeSet<usize>,
+        engine: &mut Engine,
+        now: Time,
+    ) {
+        self.member.handle_missing_topics(missing);
+        // This moves partitions past transaction markers, which arrive as no record.
+        for (id, position) in self.group.positions() {
+            engine.handle_position(id, position, now);
+        }
+    }
+
+    /// Ends the session for a cause that has come up in this delivery.
+    pub(super) fn end(&mut self, ending: Ending, turn: &mut Turn<'_>) {
+        turn.shutdown.begin(ending, turn.now);
+        self.leave(turn.engine);
+    }
+
+    pub(super) fn leave(&mut self, engine: &mut Engine) {
+        self.member.leave(engine);
+    }
+
+    pub(super) fn has_left(&self, engine: &Engine) -> bool {
+        self.member.has_left(engine)
+    }
+
+    /// Tells the group that this member has gone.
+    pub(super) async fn close(self) {
+        let group = self.group;
+        unblock(|| group.leave()).await;
+    }
+
+    /// An assignment must be accepted before the engine is fed, and the session must know why the
+    /// member leaves before anything else can end it.
+    fn carry_out_pending(&mut self, turn: &mut Turn<'_>) {
+        while let Some(request) = self.member.take_request() {
+            self.carry_out(request, turn);
+        }
+    }
+
+    fn carry_out(&mut self, request: Request, turn: &mut Turn<'_>) {
+        match request {
+            Request::FindStarts(request) => {
+                let mut offsets = self.group.offsets();
+                self.requests
+                    .spawn_blocking(move || Outcome::Starts(request.run(&mut offsets)));
+            }
+            Request::Commit(request) => {
+                let mut offsets = self.group.offsets();
+                self.requests
+                    .spawn_blocking(move || Outcome::Commit(request.run(&mut offsets)));
+            }
+            Request::ReadProgress(request) => {
+                let mut offsets = self.group.offsets();
+                self.requests
+                    .spawn_blocking(move || Outcome::Progress(request.run(&mut offsets)));
+            }
+            Request::FindRange(request) => {
+                let store = self.range_store.clone();
+                self.requests
+                    .spawn_blocking(move || Outcome::Range(store.find(request)));
+            }
+            Request::AcceptAssignment(starts) => self.accept_assignment(&starts, turn),
+            Request::AcceptRevocation(ids) => {
+                if let Err(error) = self.group.accept_revocation(&ids) {
+                    self.fail(&error, turn);
+                }
+            }
+            Request::Report(notice) => self.report(notice, turn),
+        }
+    }
+
+    fn accept_assignment(&mut self, starts: &Starts, turn: &mut Turn<'_>) {
+        // The group has answered, even if with no partition.
+        turn.report.clear_error(Source::GroupAcl);
+        if let Err(error) = self.group.accept_assignment(starts) {
+            return self.fail(&error, turn);
+        }
+        if !starts.is_empty() {
+            info!(
+                partitions = self.topics.describe(starts.keys().copied()),
+                "assigned"
+            );
+        }
+        turn.lag.measure_soon();
+    }
+
+    fn handle_starts(&mut self, starts: KafkaResult<Starts>, turn: &mut Turn<'_>) {
+        if let Err(error) = &starts {
+            warn!(%error, "cannot find where the new partitions start");
+            self.report_error(error, turn);
+        }
+        self.member
+            .handle_starts(turn.engine, starts.ok(), turn.now);
+    }
+
+    fn handle_range(&mut self, outcome: Result<Ranges, RangeFailure>, turn: &mut Turn<'_>) {
+        self.member
+            .handle_range(outcome.as_ref().ok().cloned(), turn.now);
+        match outcome {
+            Ok(_) => turn.report.clear_error(Source::Job),
+            Err(failure) if failure.is_permanent() => {
+                self.end(Ending::Failed(JobError::Range(failure)), turn)
+            }
+            Err(failure) => turn.report.set_error(Source::Job, failure),
+        }
+    }
+
+    fn handle_progress(&mut self, outcome: KafkaResult<Progress>, turn: &mut Turn<'_>) {
+        let Some(job) = &self.job else { return };
+        match &outcome {
+            Ok(progress) => turn.report.job_progress(JobStatus {
+                name: job.name.clone(),
+                total: Some(progress.total),
+                done: progress.done,
+            }),
+            // A rebalance holds the answer up. An outage is reported by others.
+            Err(KafkaError::MetadataFetch(Code::OperationTimedOut)) => {}
+            Err(error) => {
+                turn.report.set_error(
+                    Source::Job,
+                    format_args!("cannot read the job's progress: {error}"),
+                );
+            }
+        }
+        self.member
+            .handle_progress(turn.engine, outcome.ok(), turn.now);
+    }
+
+    fn report(&self, notice: Notice, turn: &mut Turn<'_>) {
+        match notice {
+            Notice::Revoked(ids) => info!(partitions = self.topics.describe(ids), "handing over"),
+            Notice::Unassigned(ids) => info!(partitions = self.topics.describe(ids), "handed over"),
+            Notice::LastCommitMissed => {
+                warn!("handing over without a last commit; some records will be delivered again");
+            }
+            Notice::AllCommitted => turn.report.clear_error(Source::Commit),
+            Notice::Rewinding(id, offset) => warn!(
+                partition = self.topics.describe([id]),
+                offset, "the log was truncated or made anew; reading on from where it is now"
+            ),
+            Notice::RangeFixed(ranges) => {
+                let lengths = ranges.values().map(|range| range.end.abs_diff(range.start));
+                let offsets = lengths.fold(0, u64::saturating_add);
+                info!(
+                    group = self.group_name,
+                    partitions = ranges.len(),
+                    offsets,
+                    "the range is fixed"
+                );
+            }
+            Notice::Leaving(cause) => turn.shutdown.begin(self.ending_for(cause), turn.now),
+        }
+    }
+
+    fn ending_for(&self, cause: Cause) -> Ending {
+        match cause {
+            Cause::StartsUnknown => {
+                error!("the Kafka client cannot go on; it will be made anew");
+                Ending::Fault
+            }
+            Cause::LogReset => Ending::Fault,
+            Cause::Finished => Ending::Finished,
+            Cause::RangeOutdated(id) => {
+                let partition = self.topics.describe([id]);
+                Ending::Failed(JobError::LogReset { partition })
+            }
+        }
+    }
+
+    fn fail(&mut self, error: &KafkaError, turn: &mut Turn<'_>) {
+        error!(%error, "the Kafka client cannot go on; it will be made anew");
+        self.report_error(error, turn);
+        self.end(Ending::Fault, turn);
+    }
+
+    fn report_error(&self, error: &KafkaError, turn: &mut Turn<'_>) {
+        let explained = explain_group_error(error, &self.group_name);
+        match error.rdkafka_error_code() {
+            // The lag measurement reports these, and unlike librdkafka sees when they are over.
+            Some(
+                Code::AllBrokersDown
+                | Code::BrokerTransportFailure
+                | Code::Resolve
+                | Code::UnknownTopicOrPartition
+                | Code::TopicAuthorizationFailed,
+            ) => {}
+            Some(Code::GroupAuthorizationFailed) => {
+                turn.report.set_error(Source::GroupAcl, explained)
+            }
+            _ => turn.report.client_error(explained, turn.now),
+        }
+    }
+}

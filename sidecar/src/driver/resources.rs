@@ -1,0 +1,61 @@
+//! How much memory and disk a sidecar may take.
+
+use std::path::PathBuf;
+
+use weir_flow::internal::{Engine, Time};
+use weir_policy::StagePlan;
+
+use super::scratch::Scratch;
+use crate::random::random_id;
+
+const BUFFER_MIB: u32 = 32;
+const HOLD_DISK_MIB: u32 = 2048;
+const HOLD_GROUPS: u32 = 100_000;
+
+/// What a sidecar may take of its machine.
+#[derive(Clone, Debug, clap::Args)]
+pub struct Resources {
+    /// Memory for unsettled records, in MiB; at least four times batch.maxBytes is used
+    #[arg(long, env = "WEIR_BUFFER_MIB", default_value_t = BUFFER_MIB, value_name = "MIB")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    buffer_mib: u32,
+
+    /// Where held records wait [default: the temporary folder]
+    #[arg(long, env = "WEIR_HOLD_DIR", value_name = "DIR")]
+    hold_dir: Option<PathBuf>,
+
+    /// Disk for held records, in MiB. Those that do not fit are read from Kafka again
+    #[arg(long, env = "WEIR_HOLD_DISK_MIB", default_value_t = HOLD_DISK_MIB, value_name = "MIB")]
+    hold_disk_mib: u32,
+
+    /// The most groups to hold at once. Further ones wait in Kafka
+    #[arg(long, env = "WEIR_HOLD_GROUPS", default_value_t = HOLD_GROUPS, value_name = "COUNT")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=i32::MAX.into()))]
+    hold_groups: u32,
+}
+
+impl Default for Resources {
+    fn default() -> Self {
+        Self {
+            buffer_mib: BUFFER_MIB,
+            hold_dir: None,
+            hold_disk_mib: HOLD_DISK_MIB,
+            hold_groups: HOLD_GROUPS,
+        }
+    }
+}
+
+impl Resources {
+    pub(super) fn buffer_bytes(&self) -> u64 {
+        u64::from(self.buffer_mib) << 20
+    }
+
+    pub(super) fn engine(&self, plan: StagePlan) -> Engine {
+        let disk = Scratch::new(self.hold_dir.clone().unwrap_or_else(std::env::temp_dir));
+        Engine::new(plan, random_id(), self.buffer_bytes(), Time::ZERO).with_hold_space(
+            Box::new(disk),
+            u64::from(self.hold_disk_mib) << 20,
+            self.hold_groups,
+        )
+    }
+}

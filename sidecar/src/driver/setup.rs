@@ -1,0 +1,41 @@
+//! What a session is made from.
+
+use std::time::Duration;
+
+use tokio::sync::watch;
+use weir_flow::internal::longest_flight;
+use weir_policy::internal::{PolicyFile, StagePlan};
+
+use crate::kafka::{Clients, Credentials};
+
+/// A good policy and good credentials.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Setup {
+    pub(crate) policy: PolicyFile,
+    pub(crate) credentials: Credentials,
+}
+
+/// The newest setup, once there is one.
+pub(crate) type Setups = watch::Receiver<Option<Setup>>;
+
+impl Setup {
+    /// `None` for a stage that delivers nothing.
+    pub(super) fn clients(&self) -> Option<Clients> {
+        let plan = &self.policy.plan;
+        // Behind a proxy the app is the member, so no handover waits for the sidecar's records.
+        let handover_time = match plan.proxy() {
+            Some(_) => Duration::ZERO,
+            None => longest_flight(&engine_plan(plan)),
+        };
+        Some(Clients::new(
+            plan.delivery.as_ref()?,
+            handover_time,
+            &self.credentials,
+        ))
+    }
+}
+
+/// The engine still takes the released type, which every plan fits so far.
+pub(super) fn engine_plan(plan: &StagePlan) -> weir_policy::StagePlan {
+    plan.clone().try_into().expect("no newer feature")
+}

@@ -1,0 +1,113 @@
+//! Calls to a broker that several clients make. Each blocks.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use rdkafka::client::Client;
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext};
+use rdkafka::error::{KafkaError, KafkaResult};
+use rdkafka::types::RDKafkaErrorCode;
+use rdkafka::{ClientContext, Offset, TopicPartitionList};
+use weir_flow::internal::PartitionId;
+use weir_flow::internal::member::{Commit, Commits, Position};
+
+use super::raw;
+use super::topics::Topics;
+
+/// How long one call may wait for a broker.
+pub(super) const CALL_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// How long a reader's thread waits for a record before it looks whether it should end.
+pub(super) const POLL_TIMEOUT: Duration = Duration::from_millis(200);
+
+pub(super) const PAUSE_AFTER_ERROR: Duration = Duration::from_secs(1);
+
+pub(super) fn partitions_of(
+    client: &Client<impl ClientContext>,
+    topic: &str,
+) -> KafkaResult<Vec<i32>> {
+    let metadata = client.fetch_metadata(Some(topic), CALL_TIMEOUT)?;
+    if let Some(error) = metadata.topics().iter().find_map(|topic| topic.error()) {
+        return Err(KafkaError::MetadataFetch(error.into()));
+    }
+    let partitions = metadata
+        .topics()
+        .iter()
+        .flat_map(|topic| topic.partitions());
+    Ok(partitions.map(|partition| partition.id()).collect())
+}
+
+pub(super) fn partition_ids(
+    client: &BaseConsumer<impl ConsumerContext>,
+    topics: &Topics,
+    queue: usize,
+) -> KafkaResult<BTreeSet<PartitionId>> {
+    let partitions = partitions_of(client.client(), topics.name(queue))?.into_iter();
+    Ok(partitions
+        .map(|partition| PartitionId { queue, partition })
+        .collect())
+}
+
+/// As [`Broker::offsets`](weir_flow::internal::member::Broker::offsets) promises.
+pub(super) fn offsets_at(
+    client: &BaseConsumer<impl ConsumerContext>,
+    topics: &Topics,
+    ids: &BTreeSet<PartitionId>,
+    position: Position,
+) -> KafkaResult<BTreeMap<PartitionId, i64>> {
+    let asked = match position {
+        Position::Start => Offset::Beginning,
+        Position::End => Offset::End,
+        Position::Time(millis) => Offset::Offset(millis),
+    };
+    let found = client.offsets_for_times(topics.list_at(ids, asked)?, CALL_TIMEOUT)?;
+    for element in found.elements() {
+        element.error()?;
+    }
+    let offsets = BTreeMap::from_iter(topics.offsets(&found));
+    if position == Position::End && offsets.len() < ids.len() {
+        return Err(KafkaError::MetadataFetch(
+            RDKafkaErrorCode::LeaderNotAvailable,
+        ));
+    }
+    Ok(offsets)
+}
+
+pub(super) fn read_commits(
+    client: &BaseConsumer<impl ConsumerContext>,
+    topics: &Topics,
+    ids: &BTreeSet<PartitionId>,
+) -> KafkaResult<Commits> {
+    let mut commits = Commits::new();
+    if ids.is_empty() {
+        return Ok(commits);
+    }
+    let list = client.committed_offsets(topics.list_at(ids, Offset::Invalid)?, CALL_TIMEOUT)?;
+    for (index, element) in list.elements().iter().enumerate() {
+        element.error()?;
+        if let Offset::Offset(offset) = element.offset()
+            && let Some(id) = topics.id(element.topic(), element.partition())
+        {
+            let metadata = raw::commit_metadata(&list, index).to_vec();
+            commits.insert(id, Commit { offset, metadata });
+        }
+    }
+    Ok(commits)
+}
+
+/// librdkafka calls it a success if the broker took any of them.
+pub(super) fn commit(
+    client: &BaseConsumer<impl ConsumerContext>,
+    topics: &Topics,
+    commits: &Commits,
+) -> KafkaResult<()> {
+    let mut list = TopicPartitionList::with_capacity(commits.len());
+    for (id, commit) in commits {
+        let mut element = list.add_partition(topics.name(id.queue), id.partition);
+        element.set_offset(Offset::Offset(commit.offset))?;
+        if !commit.metadata.is_empty() {
+            element.set_metadata(String::from_utf8_lossy(&commit.metadata));
+        }
+    }
+    client.commit(&list, CommitMode::Sync)
+}

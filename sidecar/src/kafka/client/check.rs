@@ -1,0 +1,65 @@
+//! Finds out whether credentials work. Calls block.
+
+use std::time::{Duration, Instant};
+
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::KafkaError;
+use weir_policy::internal::StagePlan;
+
+use super::context::Quiet;
+use super::credentials::Credentials;
+use super::factory::{Clients, Purpose};
+use super::failures::{CHECK_THE_LISTENER, ConnectionFailure, Failures};
+use crate::kafka::calls::CALL_TIMEOUT;
+
+/// How soon a refusal ends the wait for a broker.
+const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(2);
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum LoginError {
+    #[error(
+        "the Secret's certificates and key cannot be used; check that they are PEM, that the key \
+         is the certificate's, and ssl.key.password if it is encrypted ({reason})"
+    )]
+    UnusableKeys { reason: String },
+    #[error("{setting} is not valid")]
+    Invalid { setting: String },
+    #[error(transparent)]
+    Client(KafkaError),
+    #[error(transparent)]
+    Connection(ConnectionFailure),
+    #[error("{CHECK_THE_LISTENER} ({0})")]
+    NoAnswer(KafkaError),
+}
+
+/// Has OpenSSL load the certificates and the key, without connecting anywhere.
+pub(crate) fn check_keys(credentials: &Credentials) -> Result<(), LoginError> {
+    match Clients::offline(credentials).create::<BaseConsumer<_>, _>(Purpose::Offline, Quiet) {
+        Ok(_) => Ok(()),
+        Err(KafkaError::ClientCreation(reason)) => Err(LoginError::UnusableKeys { reason }),
+        // These errors quote the value.
+        Err(KafkaError::ClientConfig(_, _, setting, _)) => Err(LoginError::Invalid { setting }),
+        Err(error) => Err(LoginError::Client(error)),
+    }
+}
+
+/// Connects with `credentials` until a broker has accepted them.
+pub(crate) fn log_in(plan: &StagePlan, credentials: &Credentials) -> Result<(), LoginError> {
+    let Some((delivery, queue)) = plan.delivery.as_ref().zip(plan.queues.first()) else {
+        return Ok(());
+    };
+    let client: BaseConsumer<_> = Clients::new(delivery, Duration::ZERO, credentials)
+        .create(Purpose::Metadata, Failures::default())
+        .map_err(LoginError::Client)?;
+    let deadline = Instant::now() + CALL_TIMEOUT;
+    // Any answer will do, even that the topic is missing or forbidden.
+    while let Err(error) = client.fetch_metadata(Some(&queue.topic), ATTEMPT_TIMEOUT) {
+        let failures = Failures::of(&client);
+        if failures.is_refusal() || Instant::now() > deadline {
+            return Err(failures
+                .last()
+                .map_or(LoginError::NoAnswer(error), LoginError::Connection));
+        }
+    }
+    Ok(())
+}

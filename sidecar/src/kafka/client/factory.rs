@@ -1,0 +1,275 @@
+//! Makes each of the sidecar's librdkafka clients, with the settings for its purpose.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use rdkafka::ClientConfig;
+use rdkafka::config::FromClientConfigAndContext;
+use rdkafka::error::KafkaResult;
+use weir_flow::internal::LEASE;
+use weir_policy::internal::DeliveryPlan;
+
+use super::context::{Context, Observer};
+use super::credentials::Credentials;
+
+// The user's properties that only some clients get.
+const FOR_DEAD_LETTERS: &[&str] = &["compression.type", "message.max.bytes"];
+const FOR_CONSUMERS: &[&str] = &["check.crcs", "isolation.level"];
+const FOR_THE_MEMBER: &[&str] = &["group.protocol", "partition.assignment.strategy"];
+const FOR_ANY_MEMBER: &[&str] = &[
+    "heartbeat.interval.ms",
+    "max.poll.interval.ms",
+    "session.timeout.ms",
+];
+
+/// What a client is for.
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::kafka) enum Purpose {
+    /// The member of the stage's consumer group, which reads its records.
+    Member,
+    /// It joins the group of a job's range for the sake of the lock, and wants no records.
+    RangeMember,
+    /// It asks about topics and offsets, and reads nothing.
+    Metadata,
+    /// It reads partitions that it assigns to itself, and the group's commits.
+    Reader,
+    LedgerReader,
+    LedgerWriter,
+    Admin,
+    DeadLetters,
+    /// It has no address, so it only loads its certificates and key.
+    Offline,
+}
+
+/// All that clients are made from. If any of it changes they must be made anew.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Clients {
+    servers: String,
+    group: String,
+    properties: BTreeMap<String, String>,
+    rebalance_timeout: Duration,
+    credentials: Credentials,
+}
+
+impl Clients {
+    pub(crate) fn new(
+        delivery: &DeliveryPlan,
+        longest_flight: Duration,
+        credentials: &Credentials,
+    ) -> Self {
+        let mut properties = delivery.properties.clone();
+        if credentials.servers().is_some() {
+            // It would let DNS choose the name that the broker's certificate is checked against.
+            properties.remove("client.dns.lookup");
+        }
+        let servers = credentials.servers().unwrap_or(&delivery.bootstrap_servers);
+        Self {
+            servers: servers.to_owned(),
+            credentials: credentials.clone(),
+            group: delivery.consumer_group.clone(),
+            properties,
+            // The group must wait for a handover, and that waits for the last deadline.
+            rebalance_timeout: (longest_flight + Duration::from_secs(60))
+                .clamp(Duration::from_secs(300), Duration::from_secs(24 * 3600)),
+        }
+    }
+
+    /// Good only for [`Purpose::Offline`].
+    pub(super) fn offline(credentials: &Credentials) -> Self {
+        Self {
+            servers: String::new(),
+            group: String::new(),
+            properties: BTreeMap::new(),
+            rebalance_timeout: Duration::ZERO,
+            credentials: credentials.clone(),
+        }
+    }
+
+    pub(crate) fn servers(&self) -> &str {
+        &self.servers
+    }
+
+    pub(crate) fn group(&self) -> &str {
+        &self.group
+    }
+
+    pub(in crate::kafka) fn range_group(&self) -> String {
+        format!("{}.range", self.group)
+    }
+
+    /// Makes a client. It blocks, since OpenSSL may read the system's CAs from disk.
+    pub(in crate::kafka) fn create<T, O>(&self, purpose: Purpose, observer: O) -> KafkaResult<T>
+    where
+        T: FromClientConfigAndContext<Context<O>>,
+        O: Observer,
+    {
+        self.config(purpose)
+            .create_with_context(Context::new(observer))
+    }
+
+    fn config(&self, purpose: Purpose) -> ClientConfig {
+        let mut config = ClientConfig::new();
+        config
+            .set("bootstrap.servers", &self.servers)
+            .set("client.id", "weir");
+        self.set_defaults(purpose, &mut config);
+        for (name, value) in &self.properties {
+            if purpose.takes(name) {
+                config.set(name, value);
+            }
+        }
+        // After those, so that nothing in a Pipeline can undo them.
+        for (name, value) in self.credentials.settings() {
+            config.set(name, value);
+        }
+        set_requirements(purpose, &mut config);
+        config
+    }
+
+    /// The settings that a Pipeline's properties may replace.
+    fn set_defaults(&self, purpose: Purpose, config: &mut ClientConfig) {
+        match purpose {
+            Purpose::Member => {
+                let rebalance_timeout = self.rebalance_timeout.as_millis().to_string();
+                config
+                    .set("group.id", &self.group)
+                    .set("max.poll.interval.ms", rebalance_timeout)
+                    .set("enable.auto.commit", "false")
+                    .set("enable.auto.offset.store", "false")
+                    .set("enable.partition.eof", "true")
+                    // A commit below the log's start must not skip the whole backlog.
+                    .set("auto.offset.reset", "earliest")
+                    // Added partitions are found by this refresh.
+                    .set("topic.metadata.refresh.interval.ms", "10000")
+                    // These hold for each partition, and are checked before a fetch.
+                    .set("queued.min.messages", "400")
+                    .set("queued.max.messages.kbytes", "192")
+                    .set("max.partition.fetch.bytes", "65536")
+                    // One unread record keeps the whole of its response in memory.
+                    .set("fetch.max.bytes", "1048576")
+                    // Queues that small run dry unless both waits are short.
+                    .set("fetch.queue.backoff.ms", "10")
+                    .set("fetch.wait.max.ms", "15");
+                let protocol = self.properties.get("group.protocol");
+                if protocol.is_none_or(|protocol| protocol == "classic") {
+                    config.set("partition.assignment.strategy", "cooperative-sticky");
+                }
+            }
+            Purpose::RangeMember => {
+                config
+                    .set("group.id", self.range_group())
+                    .set("enable.auto.commit", "false")
+                    .set("heartbeat.interval.ms", "1000")
+                    .set("queued.min.messages", "1");
+            }
+            Purpose::Reader | Purpose::LedgerReader => {
+                config
+                    // librdkafka assigns partitions only with a group. This client never joins it.
+                    .set("group.id", &self.group)
+                    .set("enable.auto.commit", "false")
+                    .set("auto.offset.reset", "earliest")
+                    .set("queued.min.messages", "1000")
+                    .set("queued.max.messages.kbytes", "1024")
+                    .set("fetch.queue.backoff.ms", "10")
+                    .set("fetch.error.backoff.ms", "50");
+            }
+            Purpose::DeadLetters => {
+                config
+                    .set("enable.idempotence", "true")
+                    // The Java client's choice of partition for a key.
+                    .set("partitioner", "murmur2_random")
+                    // Leaves the limit to the broker, which took the record once already.
+                    .set("message.max.bytes", "1000000000")
+                    .set("batch.size", "262144")
+                    // The record may have fitted its own topic only compressed. Every client reads gzip.
+                    .set("compression.type", "gzip")
+                    // The engine retries, and a handover should not wait for long.
+                    .set("message.timeout.ms", "10000");
+            }
+            Purpose::Metadata | Purpose::LedgerWriter | Purpose::Admin | Purpose::Offline => {}
+        }
+    }
+}
+
+/// The settings that nothing may replace.
+fn set_requirements(purpose: Purpose, config: &mut ClientConfig) {
+    match purpose {
+        Purpose::LedgerReader => {
+            // Somebody's open transaction must not hold the claims up.
+            config.set("isolation.level", "read_uncommitted");
+        }
+        Purpose::LedgerWriter => {
+            config
+                // Keeps the claims in order.
+                .set("enable.idempotence", "true")
+                .set("linger.ms", "0")
+                .set("message.timeout.ms", LEASE.as_millis().to_string())
+                .set("queue.buffering.max.messages", "1000")
+                // A deleted topic must come back with the right settings, not the broker's defaults.
+                .set("allow.auto.create.topics", "false");
+        }
+        Purpose::Offline => {
+            config.remove("bootstrap.servers");
+        }
+        _ => {}
+    }
+}
+
+impl Purpose {
+    /// Whether its client gets this one of the user's properties.
+    fn takes(self, property: &str) -> bool {
+        if FOR_DEAD_LETTERS.contains(&property) {
+            self == Self::DeadLetters
+        } else if FOR_CONSUMERS.contains(&property) {
+            !matches!(self, Self::LedgerWriter | Self::Admin | Self::DeadLetters)
+        } else if FOR_THE_MEMBER.contains(&property) {
+            self == Self::Member
+        } else if FOR_ANY_MEMBER.contains(&property) {
+            matches!(self, Self::Member | Self::RangeMember)
+        } else {
+            true
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// What each client gets for `name`, if a Pipeline says `value`.
+    fn chosen(name: &str, value: &str, purposes: &[Purpose]) -> Vec<Option<String>> {
+        let mut clients = Clients::offline(&Credentials::default());
+        clients.properties.insert(name.into(), value.into());
+        let get = |&purpose| clients.config(purpose).get(name).map(str::to_owned);
+        purposes.iter().map(get).collect()
+    }
+
+    #[test]
+    fn a_property_replaces_a_default_and_reaches_only_the_clients_that_it_is_for() {
+        use Purpose::{DeadLetters, LedgerWriter, Member, RangeMember, Reader};
+        for (name, value, gets_it, does_not) in [
+            ("compression.type", "zstd", DeadLetters, LedgerWriter),
+            ("check.crcs", "true", Reader, DeadLetters),
+            (
+                "partition.assignment.strategy",
+                "range",
+                Member,
+                RangeMember,
+            ),
+            ("heartbeat.interval.ms", "2000", RangeMember, Reader),
+        ] {
+            let expected = [Some(value.to_owned()), None];
+            assert_eq!(chosen(name, value, &[gets_it, does_not]), expected);
+        }
+    }
+
+    #[test]
+    fn no_property_lets_a_transaction_hold_the_ledger_up() {
+        let purposes = [Purpose::Member, Purpose::LedgerReader];
+        let expected = ["read_committed", "read_uncommitted"].map(|level| Some(level.to_owned()));
+        assert_eq!(
+            chosen("isolation.level", "read_committed", &purposes),
+            expected
+        );
+    }
+}

@@ -1,0 +1,147 @@
+//! The thread that reads the ledger, and connects anew whenever reading or writing fails.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::{KafkaError, KafkaResult};
+use rdkafka::types::RDKafkaErrorCode;
+use rdkafka::{Message, Offset, Timestamp, TopicPartitionList};
+use tokio::sync::mpsc::Sender;
+use weir_flow::internal::{Appended, LEASE};
+
+use super::topic::{LedgerError, LedgerTopic, ShortRetention};
+use super::writer::{Refusals, Writer};
+use crate::kafka::calls::{CALL_TIMEOUT, PAUSE_AFTER_ERROR, POLL_TIMEOUT, partitions_of};
+use crate::kafka::client::{Clients, Context, Purpose, Quiet};
+
+/// If nothing was appended lately, this many of the newest records are read instead.
+const TAIL: i64 = 10_000;
+
+type Client = BaseConsumer<Context<Quiet>>;
+
+/// What the reader tells the session.
+pub(crate) enum LedgerNotice {
+    Record(Box<[u8]>, Appended),
+    Error(LedgerError),
+    /// What is unsafe about the topic's settings, if anything.
+    Settings(Option<ShortRetention>),
+}
+
+pub(super) struct Reader {
+    clients: Clients,
+    topic: LedgerTopic,
+    writer: Arc<Writer>,
+    notices: Sender<LedgerNotice>,
+    next_offset: Option<i64>,
+}
+
+impl Reader {
+    pub(super) fn new(
+        clients: &Clients,
+        topic: LedgerTopic,
+        writer: Arc<Writer>,
+        notices: Sender<LedgerNotice>,
+    ) -> Self {
+        Self {
+            clients: clients.clone(),
+            topic,
+            writer,
+            notices,
+            next_offset: None,
+        }
+    }
+
+    /// Blocks until nobody hears its notices.
+    pub(super) fn run(mut self) {
+        while let Err(error) = self.follow()
+            && self
+                .notices
+                .blocking_send(LedgerNotice::Error(error))
+                .is_ok()
+        {
+            std::thread::sleep(PAUSE_AFTER_ERROR);
+        }
+    }
+
+    /// Connects, and reads until the session ends or something is wrong.
+    fn follow(&mut self) -> Result<(), LedgerError> {
+        let client = self.clients.create(Purpose::LedgerReader, Quiet);
+        let client: Client = client.map_err(|error| self.topic.unusable(error))?;
+        self.topic.ensure(&client)?;
+        self.start(&client)
+            .and_then(|refusals| self.read(&client, &refusals))
+            .map_err(|error| self.topic.unusable(error))
+    }
+
+    /// The start is found before a claim can be written, so that this replica reads all of its own.
+    fn start(&self, client: &Client) -> KafkaResult<Refusals> {
+        let start = match self.next_offset {
+            Some(next) => Offset::Offset(next),
+            None => self.start_of_history(client)?,
+        };
+        client.assign(&self.at(start)?)?;
+        let refusals = self.writer.connect(&self.clients)?;
+
+        let topic = self.topic.clone();
+        let notices = self.notices.clone();
+        std::thread::spawn(move || {
+            // Nobody is left to tell if the session has ended.
+            let _ = notices.blocking_send(LedgerNotice::Settings(topic.check_retention()));
+        });
+        Ok(refusals)
+    }
+
+    fn read(&mut self, client: &Client, refusals: &Refusals) -> KafkaResult<()> {
+        let mut read_at = Instant::now();
+        let mut read_error = None;
+        while !self.notices.is_closed() {
+            match client.poll(POLL_TIMEOUT) {
+                Some(Ok(record)) => {
+                    let appended = Appended {
+                        millis: record.timestamp().to_millis().unwrap_or(0),
+                        by_broker: matches!(record.timestamp(), Timestamp::LogAppendTime(_)),
+                    };
+                    let value = record.payload().unwrap_or_default().into();
+                    // A closed channel ends the loop.
+                    let _ = self
+                        .notices
+                        .blocking_send(LedgerNotice::Record(value, appended));
+                    self.next_offset = Some(record.offset() + 1);
+                    read_at = Instant::now();
+                    read_error = None;
+                }
+                Some(Err(error)) => read_error = Some(error),
+                None => {}
+            }
+            if let Some(error) = refusals.take() {
+                return Err(error);
+            }
+            // This replica's own claims should arrive every second. New clients will
+            // not mistake a topic made anew for the old one.
+            if read_at.elapsed() > LEASE {
+                partitions_of(client.client(), self.topic.name())?;
+                let silent = KafkaError::MessageConsumption(RDKafkaErrorCode::OperationTimedOut);
+                return Err(read_error.unwrap_or(silent));
+            }
+        }
+        Ok(())
+    }
+
+    /// An offset before every claim that could be live.
+    fn start_of_history(&self, client: &Client) -> KafkaResult<Offset> {
+        let since =
+            jiff::Timestamp::now().as_millisecond() - self.topic.history().as_millis() as i64;
+        let found = client.offsets_for_times(self.at(Offset::Offset(since))?, CALL_TIMEOUT)?;
+        match found.elements().first().map(|element| element.offset()) {
+            Some(offset @ Offset::Offset(_)) => Ok(offset),
+            _ => Ok(Offset::OffsetTail(TAIL)),
+        }
+    }
+
+    fn at(&self, offset: Offset) -> KafkaResult<TopicPartitionList> {
+        let mut list = TopicPartitionList::new();
+        list.add_partition_offset(self.topic.name(), 0, offset)?;
+        Ok(list)
+    }
+}

@@ -1,0 +1,131 @@
+//! Follows the pod's Kafka Secrets, and keeps the last good credentials while they are bad.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use tokio::sync::watch;
+
+use super::files::{FileError, read_secret};
+use super::policy::Policy;
+use crate::kafka::{self, Credentials, CredentialsError, Keys, LoginError};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
+
+/// A Secret often changes a moment before the brokers know of it.
+const LOGIN_RETRY_INTERVAL: Duration = Duration::from_secs(3);
+
+/// Where the Secrets are mounted.
+#[derive(Clone, Debug, clap::Args)]
+pub(super) struct Folders {
+    /// A folder with Kafka credentials, one file a key, as a Secret is mounted. Changes are followed
+    #[arg(long, env = "WEIR_KAFKA_SECRET", value_name = "DIR")]
+    kafka_secret: Option<PathBuf>,
+
+    /// Likewise with the certificates (*.crt) of the CAs that sign the brokers'
+    #[arg(long, env = "WEIR_KAFKA_CA_SECRET", value_name = "DIR")]
+    kafka_ca_secret: Option<PathBuf>,
+}
+
+/// What a sidecar should connect with.
+#[derive(Clone, Default)]
+pub(super) struct Secrets {
+    pub(super) good: Option<Credentials>,
+    /// Why the newest credentials are not those.
+    pub(super) error: Option<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum SecretError {
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error(transparent)]
+    Credentials(#[from] CredentialsError),
+    #[error(transparent)]
+    Keys(LoginError),
+    #[error("the changed Secret does not work yet: {0}")]
+    Login(LoginError),
+}
+
+/// The keys of the user's Secret, and of the CA's.
+type Content = Result<(Keys, Keys), FileError>;
+
+impl Secrets {
+    /// For a pod that names none.
+    pub(super) fn none() -> watch::Receiver<Self> {
+        watch::channel(Self::of(Credentials::default())).1
+    }
+
+    fn of(good: Credentials) -> Self {
+        Self {
+            good: Some(good),
+            error: None,
+        }
+    }
+}
+
+impl Folders {
+    /// Reads them whenever they change, for as long as the receiver lives. The first read blocks,
+    /// and the others have a thread of their own.
+    pub(super) fn follow(self, policy: watch::Receiver<Policy>) -> watch::Receiver<Secrets> {
+        if self.kafka_secret.is_none() && self.kafka_ca_secret.is_none() {
+            return Secrets::none();
+        }
+        let (sender, receiver) = watch::channel(Secrets::default());
+        let mut seen = self.read();
+        publish(&sender, usable(&seen));
+        std::thread::spawn(move || {
+            let mut due = None;
+            while !sender.is_closed() {
+                std::thread::sleep(POLL_INTERVAL);
+                let content = self.read();
+                // A read may fall within a change of several files, so it must stand for two.
+                if content != seen {
+                    seen = content;
+                    due = Some(Instant::now());
+                } else if due.take_if(|due| *due <= Instant::now()).is_some() {
+                    let in_force = sender.borrow().good.clone();
+                    let next = usable(&seen).and_then(|next| try_out(next, in_force, &policy));
+                    if matches!(next, Err(SecretError::Login(_))) {
+                        due = Some(Instant::now() + LOGIN_RETRY_INTERVAL);
+                    }
+                    publish(&sender, next);
+                }
+            }
+        });
+        receiver
+    }
+
+    fn read(&self) -> Content {
+        let read = |path: &Option<PathBuf>| path.as_deref().map_or(Ok(Keys::new()), read_secret);
+        Ok((read(&self.kafka_secret)?, read(&self.kafka_ca_secret)?))
+    }
+}
+
+fn usable(content: &Content) -> Result<Credentials, SecretError> {
+    let (user, ca) = content.as_ref().map_err(FileError::clone)?;
+    let credentials = Credentials::from_keys(user, ca)?;
+    kafka::check_keys(&credentials).map_err(SecretError::Keys)?;
+    Ok(credentials)
+}
+
+/// Credentials that may be working give way only to ones that Kafka accepts.
+fn try_out(
+    next: Credentials,
+    in_force: Option<Credentials>,
+    policy: &watch::Receiver<Policy>,
+) -> Result<Credentials, SecretError> {
+    let policy = policy.borrow().good.clone();
+    if let Some(policy) = policy
+        && in_force.is_some_and(|in_force| in_force != next)
+    {
+        kafka::log_in(&policy.plan, &next).map_err(SecretError::Login)?;
+    }
+    Ok(next)
+}
+
+fn publish(sender: &watch::Sender<Secrets>, newest: Result<Credentials, SecretError>) {
+    sender.send_modify(|secrets| match newest {
+        Ok(good) => *secrets = Secrets::of(good),
+        Err(error) => secrets.error = Some(error.to_string()),
+    });
+}

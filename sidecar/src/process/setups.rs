@@ -1,0 +1,86 @@
+//! Pairs the good policies and credentials as they come. Bad ones are reported and skipped.
+
+use tokio::sync::watch;
+use tracing::warn;
+
+use super::policy::Policy;
+use super::secrets::Secrets;
+use crate::driver::{Setup, Setups};
+use crate::telemetry::Monitor;
+
+pub(super) struct SetupSource {
+    policy: watch::Receiver<Policy>,
+    secrets: watch::Receiver<Secrets>,
+    monitor: Monitor,
+    sender: watch::Sender<Option<Setup>>,
+}
+
+impl SetupSource {
+    /// The receiver has the first setup at once, if there is one. Later ones come while it runs.
+    pub(super) fn new(
+        policy: watch::Receiver<Policy>,
+        secrets: watch::Receiver<Secrets>,
+        monitor: &Monitor,
+    ) -> (Self, Setups) {
+        let (sender, setups) = watch::channel(None);
+        let mut source = Self {
+            policy,
+            secrets,
+            monitor: monitor.clone(),
+            sender,
+        };
+        source.report_secrets();
+        source.report_policy();
+        source.publish();
+        (source, setups)
+    }
+
+    /// Runs until neither the policy nor the Secrets can change any more.
+    pub(super) async fn run(mut self) {
+        loop {
+            tokio::select! {
+                Ok(()) = self.policy.changed() => self.report_policy(),
+                Ok(()) = self.secrets.changed() => self.report_secrets(),
+                else => return,
+            }
+            self.publish();
+        }
+    }
+
+    fn publish(&self) {
+        let policy = self.policy.borrow().good.clone();
+        let credentials = self.secrets.borrow().good.clone();
+        if let Some((policy, credentials)) = policy.zip(credentials) {
+            let setup = Some(Setup {
+                policy,
+                credentials,
+            });
+            if setup != *self.sender.borrow() {
+                self.sender.send_replace(setup);
+            }
+        }
+    }
+
+    fn report_policy(&mut self) {
+        let Policy { good, error } = self.policy.borrow_and_update().clone();
+        match (&error, &good) {
+            (Some(error), Some(_)) => warn!(error, "keeping the last good policy"),
+            (Some(error), None) => warn!(error, "waiting for a usable policy"),
+            (None, _) => {}
+        }
+        self.monitor.show_policy_error(error);
+    }
+
+    fn report_secrets(&mut self) {
+        let Secrets { good, error } = self.secrets.borrow_and_update().clone();
+        let is_new = error != self.monitor.status().secret_error;
+        match (&error, &good) {
+            (Some(error), Some(_)) if is_new => {
+                warn!(error, "keeping the last good Kafka credentials")
+            }
+            (Some(error), None) if is_new => warn!(error, "waiting for a usable Kafka Secret"),
+            _ => {}
+        }
+        self.monitor.show_secrets(good.is_some(), error);
+    }
+}

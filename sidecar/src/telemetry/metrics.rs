@@ -1,0 +1,173 @@
+//! Prometheus metrics. Label values are names from the policy, partition numbers and fixed words.
+
+mod gauges;
+
+use std::time::Duration;
+
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::Registry;
+use weir_flow::internal::{Answer, ReleasedBy, Tally};
+use weir_policy::internal::status::SidecarStatus;
+
+use self::gauges::Labels;
+
+type Counters = Family<Labels, Counter>;
+
+/// The running totals. Gauges are read from the status at each scrape.
+#[derive(Clone)]
+pub(super) struct Metrics {
+    delivered: Counters,
+    redelivered: Counters,
+    settled: Counters,
+    groups_ended: Counters,
+    expired: Counters,
+    completion_timeouts: Counters,
+    untracked: Counters,
+    skipped: Counters,
+    answers: Counters,
+    commit_failures: Counter,
+    batch_seconds: Histogram,
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        Self {
+            delivered: Counters::default(),
+            redelivered: Counters::default(),
+            settled: Counters::default(),
+            groups_ended: Counters::default(),
+            expired: Counters::default(),
+            completion_timeouts: Counters::default(),
+            untracked: Counters::default(),
+            skipped: Counters::default(),
+            answers: Counters::default(),
+            commit_failures: Counter::default(),
+            batch_seconds: Histogram::new(exponential_buckets(0.001, 2.0, 17)),
+        }
+    }
+}
+
+impl Metrics {
+    pub(super) fn count(&self, topic: &str, tally: Tally) {
+        let by_topic = vec![("topic", topic.to_owned())];
+        for (counters, records) in [
+            (&self.delivered, tally.delivered),
+            (&self.redelivered, tally.redelivered),
+            (&self.expired, tally.expired),
+            (&self.completion_timeouts, tally.completion_timeouts),
+            (&self.untracked, tally.untracked),
+            // Present from the start, so that an alert on its increase sees the first one.
+            (&self.skipped, 0),
+        ] {
+            counters.get_or_create(&by_topic).inc_by(records);
+        }
+        for (outcome, records) in [
+            ("done", tally.done),
+            ("dead_letter", tally.dead_lettered),
+            ("dropped", tally.dropped),
+        ] {
+            let labels = vec![("topic", topic.to_owned()), ("outcome", outcome.to_owned())];
+            self.settled.get_or_create(&labels).inc_by(records);
+        }
+        for (by, groups) in ReleasedBy::ALL.into_iter().zip(tally.groups_ended) {
+            let labels = vec![("topic", topic.to_owned()), ("by", by.name().to_owned())];
+            self.groups_ended.get_or_create(&labels).inc_by(groups);
+        }
+    }
+
+    pub(super) fn count_skipped(&self, topic: &str, offsets: u64) {
+        let labels = vec![("topic", topic.to_owned())];
+        self.skipped.get_or_create(&labels).inc_by(offsets);
+    }
+
+    pub(super) fn count_commit_failure(&self) {
+        self.commit_failures.inc();
+    }
+
+    pub(super) fn count_answer(&self, answer: &Answer, took: Duration) {
+        let kind = match answer {
+            Answer::Done => "done",
+            Answer::Verdicts(_) => "results",
+            Answer::Rejected(_) => "rejected",
+            Answer::TooLarge(_) => "too_large",
+            Answer::Busy(..) => "busy",
+            Answer::Absent(_) => "absent",
+            Answer::CutOff(_) => "cut_off",
+            Answer::Failed(_) => "failed",
+        };
+        self.answers
+            .get_or_create(&vec![("answer", kind.to_owned())])
+            .inc();
+        self.batch_seconds.observe(took.as_secs_f64());
+    }
+
+    pub(super) fn encode(&self, status: &SidecarStatus) -> String {
+        let mut registry = Registry::with_prefix("weir");
+        for (name, help, counters) in [
+            (
+                "records_delivered",
+                "Records handed to the app, retries included",
+                &self.delivered,
+            ),
+            (
+                "records_redelivered",
+                "Records handed to the app again",
+                &self.redelivered,
+            ),
+            (
+                "records_settled",
+                "Records settled, by outcome",
+                &self.settled,
+            ),
+            (
+                "hold_groups_ended",
+                "Held groups that have ended, by what",
+                &self.groups_ended,
+            ),
+            (
+                "records_expired",
+                "Records in flight at their deadline",
+                &self.expired,
+            ),
+            (
+                "completion_timeouts",
+                "Records whose completion event did not come in time",
+                &self.completion_timeouts,
+            ),
+            (
+                "completion_untracked",
+                "Records settled at once for lack of an id",
+                &self.untracked,
+            ),
+            (
+                "offsets_skipped",
+                "Offsets that Kafka deleted unread",
+                &self.skipped,
+            ),
+            (
+                "batch_answers",
+                "Batches answered, by kind of answer",
+                &self.answers,
+            ),
+        ] {
+            registry.register(name, help, counters.clone());
+        }
+        registry.register(
+            "commit_failures",
+            "Offset commits that failed",
+            self.commit_failures.clone(),
+        );
+        registry.register(
+            "batch_duration_seconds",
+            "Time until the app answers",
+            self.batch_seconds.clone(),
+        );
+        gauges::register(&mut registry, status);
+        let mut text = String::new();
+        prometheus_client::encoding::text::encode(&mut text, &registry)
+            .expect("a String to take any text");
+        text
+    }
+}

@@ -1,0 +1,227 @@
+//! Tells the status, the metrics and the log what one session is doing.
+
+use std::fmt::Display;
+use std::ops::Range;
+use std::time::Duration;
+
+use tracing::{info, warn};
+use weir_flow::internal::{Answer, Engine, Expired, Time, Verdict};
+use weir_policy::internal::status::{FlowStatus, JobStatus, Limit};
+use weir_policy::internal::{OnExpire, PolicyFile};
+
+use super::errors::{Errors, Source};
+use super::monitor::Monitor;
+
+const FAILURE_LOG_INTERVAL: Duration = Duration::from_secs(5);
+
+pub(crate) struct Report {
+    monitor: Monitor,
+    errors: Errors,
+    is_kafka_unreachable: bool,
+    logged: Logged,
+}
+
+/// What the log has been told, so that it is not told again.
+#[derive(Default)]
+struct Logged {
+    stall: bool,
+    untracked_records: bool,
+    unreadable_claims: bool,
+    no_failures_until: Time,
+}
+
+impl Report {
+    pub(crate) fn new(monitor: &Monitor) -> Self {
+        Self {
+            monitor: monitor.clone(),
+            errors: Errors::default(),
+            is_kafka_unreachable: false,
+            logged: Logged::default(),
+        }
+    }
+
+    pub(crate) fn policy_in_force(&self, policy: &PolicyFile) {
+        let plan = &policy.plan;
+        info!(
+            pipeline = plan.pipeline,
+            stage = plan.name,
+            revision = policy.revision,
+            "policy in force"
+        );
+        self.monitor.update(|status| {
+            status.pipeline = plan.pipeline.clone();
+            status.stage = plan.name.clone();
+            status.revision = Some(policy.revision.clone());
+            if let Some(run) = &plan.job {
+                status.job.get_or_insert_default().name = run.name.clone();
+            }
+        });
+    }
+
+    /// Renews the status and the counters.
+    pub(crate) fn publish(&mut self, engine: &mut Engine, now: Time) {
+        for (topic, tally) in engine.take_tallies() {
+            self.monitor.metrics().count(topic, tally);
+            if tally.untracked > 0 && !self.logged.untracked_records {
+                self.logged.untracked_records = true;
+                warn!(
+                    topic,
+                    "records lack the field that completion.recordId names, so they are settled without an event"
+                );
+            }
+        }
+        let mut flow: FlowStatus = engine.status(now).into();
+        self.explain_unassigned(&mut flow);
+        self.observe(&flow);
+        self.monitor.update(|status| {
+            status.flow = flow;
+            status.kafka_error = self.errors.kafka_error(now).cloned();
+            status.ledger_error = self.errors.ledger_error().cloned();
+        });
+    }
+
+    /// Shows an error until it is replaced or cleared, and logs it if it is new.
+    pub(crate) fn set_error(&mut self, source: Source, error: impl Display) {
+        self.errors.set(source, error.to_string());
+    }
+
+    pub(crate) fn clear_error(&mut self, source: Source) {
+        self.errors.clear(source);
+    }
+
+    pub(crate) fn update_error(&mut self, source: Source, error: Option<impl Display>) {
+        match error {
+            Some(error) => self.set_error(source, error),
+            None => self.clear_error(source),
+        }
+    }
+
+    /// Shows an error for a while. Its client has logged it, and repeats it for as long as it lasts.
+    pub(crate) fn client_error(&mut self, error: impl Display, now: Time) {
+        self.errors.set_client_error(error.to_string(), now);
+    }
+
+    /// Likewise for the proxy, whose errors the app's client repeats and nobody has logged.
+    pub(crate) fn proxy_error(&mut self, error: impl Display, now: Time) {
+        let error = error.to_string();
+        if self.errors.client_error(now) != Some(&error) {
+            warn!("{error}");
+        }
+        self.errors.set_client_error(error, now);
+    }
+
+    pub(crate) fn commit_failed(&mut self, error: impl Display) {
+        self.monitor.metrics().count_commit_failure();
+        self.set_error(Source::Commit, format_args!("cannot commit: {error}"));
+    }
+
+    pub(crate) fn set_kafka_unreachable(&mut self, is_unreachable: bool) {
+        self.is_kafka_unreachable = is_unreachable;
+    }
+
+    pub(crate) fn job_progress(&mut self, progress: JobStatus) {
+        self.clear_error(Source::Job);
+        self.monitor.update(|status| status.job = Some(progress));
+    }
+
+    pub(crate) fn answer(&mut self, answer: &Answer, took: Duration, now: Time) {
+        self.monitor.metrics().count_answer(answer, took);
+        let reason = match answer {
+            Answer::Done => None,
+            Answer::Verdicts(verdicts) => verdicts.iter().find_map(|verdict| match verdict {
+                Verdict::Retry(reason, _) | Verdict::DeadLetter(reason) => Some(reason),
+                Verdict::Done => None,
+            }),
+            Answer::Rejected(reason)
+            | Answer::TooLarge(reason)
+            | Answer::Busy(reason, _)
+            | Answer::Absent(reason)
+            | Answer::CutOff(reason)
+            | Answer::Failed(reason) => Some(reason),
+        };
+        if let Some(reason) = reason.filter(|_| now >= self.logged.no_failures_until) {
+            self.logged.no_failures_until = now + FAILURE_LOG_INTERVAL;
+            warn!(reason, "a delivery failed");
+        }
+    }
+
+    pub(crate) fn skipped(&self, topic: &str, partition: i32, offsets: &Range<i64>) {
+        let skipped = offsets.end.abs_diff(offsets.start);
+        warn!(
+            topic,
+            partition,
+            skipped,
+            resumed_at = offsets.end,
+            "Kafka deleted offsets before they were read"
+        );
+        self.monitor.metrics().count_skipped(topic, skipped);
+    }
+
+    pub(crate) fn vanished(&self, topic: &str, partition: i32, group: &str, skipped: u64) {
+        warn!(
+            topic,
+            partition,
+            group,
+            skipped,
+            "Kafka deleted records of a held group; keep the topic's retention above hold.maxAge"
+        );
+        self.monitor.metrics().count_skipped(topic, skipped);
+    }
+
+    pub(crate) fn expired(&self, topic: &str, expired: &Expired) {
+        let doing = match expired.fate {
+            OnExpire::Drop => "dropping",
+            OnExpire::DeadLetter => "dead-lettering",
+            OnExpire::Emit => "emitting",
+        };
+        warn!(
+            topic,
+            partition = expired.origin.partition,
+            group = &*expired.group,
+            records = expired.records,
+            after = expired.by.name(),
+            "{doing} a held group that got no trigger"
+        );
+    }
+
+    /// An outage outlasts the membership, and having no partition must not then look harmless.
+    fn explain_unassigned(&self, flow: &mut FlowStatus) {
+        if flow.limit != Limit::Unassigned {
+            return;
+        }
+        if self.is_kafka_unreachable {
+            flow.limit = Limit::Stalled;
+            flow.reason =
+                "Kafka cannot be reached, so this replica has no partition and its lag is unknown"
+                    .into();
+        } else if let Some(error) = self.errors.get(Source::GroupAcl) {
+            flow.limit = Limit::Stalled;
+            flow.reason = error.clone();
+        }
+    }
+
+    /// Logs what is new in the engine's status, and clears the errors that it shows to be over.
+    fn observe(&mut self, flow: &FlowStatus) {
+        let is_stalled = flow.limit == Limit::Stalled;
+        if is_stalled && !self.logged.stall {
+            warn!("{}", flow.reason);
+        }
+        self.logged.stall = is_stalled;
+        self.update_error(
+            Source::Hold,
+            flow.hold.as_ref().and_then(|hold| hold.full.as_ref()),
+        );
+
+        let Some(ledger) = &flow.ledger else { return };
+        if ledger.granted {
+            self.clear_error(Source::Ledger);
+        }
+        if ledger.unreadable_records > 0 && !self.logged.unreadable_claims {
+            self.logged.unreadable_claims = true;
+            warn!(
+                topic = ledger.topic,
+                "the ledger has records that are no claims; they are skipped"
+            );
+        }
+    }
+}
