@@ -22,7 +22,7 @@ pub(crate) struct Election {
     name: String,
     identity: String,
     /// For requests, which a timeout must end.
-    hasty: Client,
+    client: Client,
     /// For a watch, which it must not.
     leases: Api<Lease>,
 }
@@ -35,8 +35,8 @@ impl Election {
         let pod = std::env::var("HOSTNAME").unwrap_or_else(|_| "weir-operator".to_owned());
         Ok(Self {
             name,
-            identity: format!("{pod}_{:08x}", fastrand::u32(..)),
-            hasty: Client::try_from(config)?,
+            identity: format!("{pod}_{:08x}", rand::random::<u32>()),
+            client: Client::try_from(config)?,
             leases,
         })
     }
@@ -82,8 +82,8 @@ impl Election {
     }
 
     async fn campaign(&self) -> Result<LeaseManager, LeaseManagerError> {
-        let lease = LeaseManagerBuilder::new(self.hasty.clone(), &self.name)
-            .with_namespace(self.hasty.default_namespace())
+        let lease = LeaseManagerBuilder::new(self.client.clone(), &self.name)
+            .with_namespace(self.client.default_namespace())
             .with_identity(&self.identity)
             .with_duration(LEASE_SECONDS)
             .with_grace(RENEW_WITH_SECONDS_LEFT)
@@ -95,11 +95,11 @@ impl Election {
 
     async fn released(&self) -> Result<(), kube::runtime::wait::Error> {
         for held in [true, false] {
-            let is_so = |lease: Option<&Lease>| {
+            let is_reached = |lease: Option<&Lease>| {
                 let spec = lease.and_then(|lease| lease.spec.as_ref());
                 spec.is_some_and(|spec| spec.holder_identity.is_some()) == held
             };
-            await_condition(self.leases.clone(), &self.name, is_so).await?;
+            await_condition(self.leases.clone(), &self.name, is_reached).await?;
         }
         Ok(())
     }

@@ -1,32 +1,23 @@
 //! The Weir operator: publishes each Pipeline's plan in ConfigMaps, gives labelled pods their
 //! sidecar, and reports on both.
 //!
-//! One [`pass`] reads ([`observe`], [`pods`]), decides ([`desired`], [`report`]) and writes
-//! ([`write`]). The leader runs the passes, and every replica serves the [`webhook`]s. A
-//! [`job`] has passes of its own.
+//! The leader reconciles each [`pipeline`] and each [`job`], and every replica serves the
+//! [`webhook`]s. Those three share [`cluster`] to read and write objects, [`report`] for conditions
+//! and Events, and [`sidecar`] to make a sidecar and to ask one.
 
 mod args;
-mod certificate;
-mod consequences;
-mod controller;
-mod derived;
-mod desired;
-#[cfg(test)]
-mod fixtures;
-mod inject;
+mod cluster;
+mod controllers;
 mod job;
 mod leader;
 mod metrics;
-mod observe;
+mod names;
 mod pass;
-mod pods;
+mod pipeline;
 mod process;
-mod published;
 mod report;
-mod trust;
-mod validate;
+mod sidecar;
 mod webhook;
-mod write;
 
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;

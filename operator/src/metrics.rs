@@ -1,17 +1,17 @@
 //! Prometheus metrics. Label values are the names of Pipelines and their namespaces, and fixed words.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use parking_lot::Mutex;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
-use crate::observe::Key;
+use crate::cluster::key::Key;
 
 type Labels<const N: usize> = [(&'static str, &'static str); N];
 
@@ -21,11 +21,11 @@ pub(crate) struct Metrics {
     pass_seconds: Histogram,
     admissions: Family<Labels<2>, Counter>,
     /// In seconds since 1970, or 0 without webhooks.
-    pub(crate) certificate_expiry: Gauge,
-    pipelines: Mutex<BTreeMap<Key, Figures>>,
+    certificate_expiry: Gauge,
+    pipelines: Mutex<BTreeMap<Key, PipelineSeries>>,
 }
 
-struct Figures {
+struct PipelineSeries {
     conditions: Vec<(String, bool)>,
     pods: BTreeMap<&'static str, usize>,
 }
@@ -36,7 +36,7 @@ pub(crate) struct Leading<'a>(&'a Metrics);
 impl Drop for Leading<'_> {
     fn drop(&mut self) {
         self.0.leader.set(0);
-        self.0.pipelines().clear();
+        self.0.pipelines.lock().clear();
     }
 }
 
@@ -75,26 +75,36 @@ impl Metrics {
         self.admissions.get_or_create(&labels).inc();
     }
 
+    pub(crate) fn set_certificate_expiry(&self, expires: SystemTime) {
+        let since_1970 = expires.duration_since(SystemTime::UNIX_EPOCH);
+        self.certificate_expiry
+            .set(since_1970.unwrap_or_default().as_secs() as i64);
+    }
+
     pub(crate) fn show(
         &self,
         pipeline: &Key,
         conditions: &[Condition],
         pods: BTreeMap<&'static str, usize>,
     ) {
-        let known = conditions.iter().filter(|it| it.status != "Unknown");
-        let conditions = known.map(|it| (it.type_.clone(), it.status == "True"));
+        let known = conditions
+            .iter()
+            .filter(|condition| condition.status != "Unknown");
+        let conditions =
+            known.map(|condition| (condition.type_.clone(), condition.status == "True"));
         let conditions = conditions.collect();
-        self.pipelines()
-            .insert(pipeline.clone(), Figures { conditions, pods });
+        self.pipelines
+            .lock()
+            .insert(pipeline.clone(), PipelineSeries { conditions, pods });
     }
 
     pub(crate) fn forget(&self, pipeline: &Key) {
-        self.pipelines().remove(pipeline);
+        self.pipelines.lock().remove(pipeline);
     }
 
     pub(crate) fn encode(&self) -> String {
         let [conditions, pods] = [(); 2].map(|()| Family::<[(&str, String); 3], Gauge>::default());
-        for (key, figures) in self.pipelines().iter() {
+        for (key, series) in self.pipelines.lock().iter() {
             // Prometheus gives `namespace` to the operator's own.
             let labels = |name, value: &str| {
                 [
@@ -103,12 +113,12 @@ impl Metrics {
                     (name, value.to_owned()),
                 ]
             };
-            for (type_, holds) in &figures.conditions {
+            for (type_, holds) in &series.conditions {
                 conditions
                     .get_or_create(&labels("condition", type_))
                     .set(i64::from(*holds));
             }
-            for (state, &count) in &figures.pods {
+            for (state, &count) in &series.pods {
                 pods.get_or_create(&labels("state", state))
                     .set(count as i64);
             }
@@ -148,11 +158,5 @@ impl Metrics {
         prometheus_client::encoding::text::encode(&mut text, &registry)
             .expect("a String to take any text");
         text
-    }
-
-    fn pipelines(&self) -> MutexGuard<'_, BTreeMap<Key, Figures>> {
-        self.pipelines
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
     }
 }

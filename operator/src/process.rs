@@ -18,8 +18,8 @@ use tracing::info;
 use crate::args::Args;
 use crate::leader::Election;
 use crate::metrics::Metrics;
-use crate::trust::Served;
-use crate::{controller, trust, webhook};
+use crate::webhook::trust::{self, Served};
+use crate::{controllers, webhook};
 
 const OPENMETRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -45,17 +45,18 @@ pub(crate) async fn run(args: Args) -> Result<(), Error> {
     let metrics = Arc::new(Metrics::default());
 
     let jobs = args.sidecar.clone().filter(|_| args.jobs);
-    let (mut served, mut webhooks) = (None, None);
+    let mut served = None;
+    let mut webhooks = None;
     if let Some((settings, sidecar)) = args.webhooks.zip(args.sidecar) {
         let listener = listen(settings.webhook_listen, "the webhooks").await?;
         let certificate = served.insert(Arc::new(Served::default()));
-        let keeper = trust::keep(
+        let updater = trust::keep_up_to_date(
             client.clone(),
             settings,
             certificate.clone(),
             metrics.clone(),
         );
-        tokio::spawn(keeper);
+        tokio::spawn(updater);
         let routes = webhook::routes(sidecar, metrics.clone());
         webhooks = Some(webhook::serve(
             listener,
@@ -71,7 +72,7 @@ pub(crate) async fn run(args: Args) -> Result<(), Error> {
 
     let namespaces = BTreeSet::from_iter(args.namespaces);
     info!(version = env!("CARGO_PKG_VERSION"), ?namespaces, "started");
-    let control = || controller::run(&client, &namespaces, jobs.as_ref(), &metrics, &stop);
+    let control = || controllers::run(&client, &namespaces, jobs.as_ref(), &metrics, &stop);
     let reconcile = async {
         match election {
             Some(election) => election.while_leading(control, &stop).await,
@@ -86,7 +87,8 @@ pub(crate) async fn run(args: Args) -> Result<(), Error> {
 fn stop_on_signal() -> io::Result<CancellationToken> {
     let stop = CancellationToken::new();
     for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
-        let (mut signal, stop) = (signal(kind)?, stop.clone());
+        let mut signal = signal(kind)?;
+        let stop = stop.clone();
         tokio::spawn(async move {
             signal.recv().await;
             stop.cancel();

@@ -45,6 +45,7 @@ pub use crate::stable::selector::Selector;
 pub use crate::yaml::to_yaml;
 
 /// The sidecar as a part of a pod.
+#[cfg(feature = "kubernetes")]
 pub mod sidecar {
     pub use crate::sidecar::*;
 }

@@ -42,6 +42,7 @@ mod render;
 mod rules;
 #[cfg(feature = "kubernetes")]
 mod schema;
+#[cfg(feature = "kubernetes")]
 mod sidecar;
 mod sidecar_status;
 #[cfg(feature = "kubernetes")]

@@ -9,7 +9,7 @@ use k8s_openapi::api::networking::v1::NetworkPolicy;
 use kube::ResourceExt;
 use weir_policy::internal::{JobPlan, PIPELINE_LABEL, STAGE_LABEL};
 
-use super::observe::Surroundings;
+use super::observe::TemplateInputs;
 
 type Labels = BTreeMap<String, String>;
 
@@ -24,18 +24,25 @@ const OF_MESHES: [&str; 4] = [
 /// Dropped only where no other will do, the last first: dashboards and `weir top` go by them.
 const USEFUL: [&str; 4] = [STAGE_LABEL, "app.kubernetes.io/name", "app", "version"];
 
-/// An error names a Service that the pods cannot be kept out of.
+/// The name of a Service that the pods cannot be kept out of.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "Service {0} would send to the job's pods, which need every label that it selects; add another \
+     label to the template and to that selector"
+)]
+pub(super) struct SelectedByService(String);
+
 pub(super) fn for_pods(
     template: Labels,
     plan: &JobPlan,
-    around: &Surroundings,
-) -> Result<Labels, String> {
+    inputs: &TemplateInputs,
+) -> Result<Labels, SelectedByService> {
     let mut labels = template;
     labels.extend(plan.pod_labels.clone());
     labels.insert(PIPELINE_LABEL.to_owned(), plan.pipeline.clone());
     labels.insert(STAGE_LABEL.to_owned(), plan.stage.clone());
 
-    let of_policies: BTreeSet<_> = around.network_policies.iter().flat_map(keys_in).collect();
+    let of_policies: BTreeSet<_> = inputs.network_policies.iter().flat_map(keys_in).collect();
     let is_needed = |key: &String| {
         key == PIPELINE_LABEL
             || plan.pod_labels.contains_key(key)
@@ -44,7 +51,7 @@ pub(super) fn for_pods(
     };
     // Says whether the labels are now clear of the selector.
     let mut escape = |selector: Option<&Labels>| {
-        let Some(selector) = selector.filter(|it| !it.is_empty()) else {
+        let Some(selector) = selector.filter(|selector| !selector.is_empty()) else {
             return true;
         };
         if selector
@@ -53,7 +60,7 @@ pub(super) fn for_pods(
         {
             return true;
         }
-        let worth = |key: &&String| USEFUL.iter().rev().position(|it| it == key);
+        let worth = |key: &&String| USEFUL.iter().rev().position(|useful| useful == key);
         let spare = selector
             .keys()
             .filter(|key| !is_needed(key))
@@ -62,18 +69,17 @@ pub(super) fn for_pods(
     };
 
     // Where no label can go, the readiness gate keeps the pods from getting traffic.
-    for service in &around.services {
+    for service in &inputs.services {
         let Some(spec) = &service.spec else { continue };
         if !escape(spec.selector.as_ref()) && spec.publish_not_ready_addresses == Some(true) {
-            return Err(format!(
-                "Service {} would send to the job's pods, which need every label that it selects; \
-                 add another label to the template and to that selector",
-                service.name_any()
-            ));
+            return Err(SelectedByService(service.name_any()));
         }
     }
-    let spec = around.deployment.as_ref().and_then(|it| it.spec.as_ref());
-    escape(spec.and_then(|it| it.selector.match_labels.as_ref()));
+    let spec = inputs
+        .deployment
+        .as_ref()
+        .and_then(|deployment| deployment.spec.as_ref());
+    escape(spec.and_then(|spec| spec.selector.match_labels.as_ref()));
     Ok(labels)
 }
 
@@ -82,17 +88,22 @@ fn keys_in(policy: &NetworkPolicy) -> Vec<String> {
     let mut keys = Vec::new();
     let policy = serde_json::json!(policy.spec);
     let rules = ["ingress", "egress"].map(|way| policy[way].as_array());
-    let peers = (rules.into_iter().flatten().flatten())
+    let peers = rules
+        .into_iter()
+        .flatten()
+        .flatten()
         .flat_map(|rule| [&rule["from"], &rule["to"]])
         .flat_map(|peers| peers.as_array().into_iter().flatten());
-    for selector in peers.chain([&policy]).map(|it| &it["podSelector"]) {
+    for selector in peers.chain([&policy]).map(|peer| &peer["podSelector"]) {
         let labels = selector["matchLabels"].as_object().into_iter().flatten();
         keys.extend(labels.map(|(key, _)| key.clone()));
         let expressions = selector["matchExpressions"]
             .as_array()
             .into_iter()
             .flatten();
-        keys.extend(expressions.filter_map(|it| Some(it["key"].as_str()?.to_owned())));
+        keys.extend(
+            expressions.filter_map(|expression| Some(expression["key"].as_str()?.to_owned())),
+        );
     }
     keys
 }

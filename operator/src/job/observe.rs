@@ -9,39 +9,20 @@ use k8s_openapi::api::core::v1::{ConfigMap, Node, Pod, Service};
 use k8s_openapi::api::discovery::v1::EndpointSlice;
 use k8s_openapi::api::networking::v1::NetworkPolicy;
 use kube::api::ListParams;
-use kube::core::{NamespaceResourceScope, ObjectMeta};
+use kube::core::NamespaceResourceScope;
 use kube::{Api, Client, Resource, ResourceExt};
-use serde::Deserialize;
-use serde_json::Value;
+use weir_policy::internal::sidecar::status_address;
 use weir_policy::internal::{
-    Dependency, JOB_LABEL, JobPlan, POLICY_KEY, Phase, PipelineJob, PipelineJobStatus, PolicyFile,
-    Problems, StagePlan, config_map_name, job_config_map_name, plan_job,
+    Dependency, JOB_LABEL, JobPlan, Phase, Problems, StagePlan, config_map_name,
+    job_config_map_name,
 };
 
-use super::{RUN_LABEL, needs};
-use crate::observe::{Key, manifest};
-use crate::pods::{self, Answer};
-
-/// A PipelineJob as stored. It always decodes, so that a broken one can be told why it is broken.
-#[derive(Clone, Debug, Deserialize, Resource)]
-#[resource(inherit = PipelineJob)]
-pub(crate) struct StoredJob {
-    pub(crate) metadata: ObjectMeta,
-    #[serde(default)]
-    pub(crate) spec: Value,
-    #[serde(default)]
-    pub(crate) status: Value,
-}
-
-impl StoredJob {
-    pub(crate) fn plan(&self) -> Result<JobPlan, Problems> {
-        plan_job(&PipelineJob::from_value(manifest(self, &self.spec))?)
-    }
-
-    pub(super) fn status(&self) -> PipelineJobStatus {
-        PipelineJobStatus::deserialize(&self.status).unwrap_or_default()
-    }
-}
+use super::dependencies;
+use super::names::{afterwards_name, clients_name, is_of_run};
+use crate::cluster::config_map::stage_plan;
+use crate::cluster::key::Key;
+use crate::cluster::stored::StoredJob;
+use crate::sidecar::status::{SidecarReport, ask};
 
 pub(super) struct Observed {
     pub(super) job: StoredJob,
@@ -50,12 +31,12 @@ pub(super) struct Observed {
     pub(super) jobs: Vec<Job>,
     pub(super) pods: Vec<Pod>,
     /// What the running clients say, by pod.
-    pub(super) answers: BTreeMap<String, Answer>,
+    pub(super) answers: BTreeMap<String, SidecarReport>,
     /// The stage's published plan, which after an invalid edit is still the last good one.
     pub(super) live: Option<StagePlan>,
     pub(super) config_map: Option<ConfigMap>,
     /// Read only when pods may have to be made.
-    pub(super) surroundings: Surroundings,
+    pub(super) template_inputs: TemplateInputs,
     /// For each of the plan's `requires`; read only while it waits, as the next is.
     pub(super) ready: Vec<u32>,
     /// The usable nodes that its `nodeSelector` allows, if it has one.
@@ -64,7 +45,7 @@ pub(super) struct Observed {
 
 /// What a job's pods are made from, and what may select them.
 #[derive(Default)]
-pub(super) struct Surroundings {
+pub(super) struct TemplateInputs {
     pub(super) deployment: Option<Deployment>,
     pub(super) services: Vec<Service>,
     pub(super) network_policies: Vec<NetworkPolicy>,
@@ -78,20 +59,19 @@ impl Observed {
     /// By uid, since a Job that was stuck is made anew under its name.
     pub(super) fn pods_of(&self, job: Option<&Job>) -> Vec<&Pod> {
         let uid = job.and_then(ResourceExt::uid);
-        let is_owned =
-            |pod: &&Pod| (pod.owner_references().iter()).any(|it| Some(&it.uid) == uid.as_ref());
+        let is_owned = |pod: &&Pod| {
+            pod.owner_references()
+                .iter()
+                .any(|owner| Some(&owner.uid) == uid.as_ref())
+        };
         self.pods.iter().filter(is_owned).collect()
     }
-}
-
-pub(super) fn is_of_run(object: &impl ResourceExt, run: &str) -> bool {
-    object.labels().get(RUN_LABEL).is_some_and(|it| it == run)
 }
 
 /// `None` if the job is gone or going; what it started is then the garbage collector's.
 pub(super) async fn observe(client: &Client, key: &Key) -> kube::Result<Option<Observed>> {
     let job = api::<StoredJob>(client, key).get_opt(&key.name).await?;
-    let Some(job) = job.filter(|it| it.metadata.deletion_timestamp.is_none()) else {
+    let Some(job) = job.filter(|job| job.metadata.deletion_timestamp.is_none()) else {
         return Ok(None);
     };
     let labelled = ListParams::default().labels(&format!("{JOB_LABEL}={}", key.name));
@@ -104,7 +84,7 @@ pub(super) async fn observe(client: &Client, key: &Key) -> kube::Result<Option<O
         answers: BTreeMap::new(),
         live: None,
         config_map: None,
-        surroundings: Surroundings::default(),
+        template_inputs: TemplateInputs::default(),
         ready: Vec::new(),
         nodes: None,
     };
@@ -116,17 +96,14 @@ pub(super) async fn observe(client: &Client, key: &Key) -> kube::Result<Option<O
 
     let maps = api::<ConfigMap>(client, key);
     let live = config_map_name(&plan.pipeline, &plan.stage);
-    observed.live = maps.get_opt(&live).await?.and_then(|map| {
-        let policy = PolicyFile::parse(map.data?.get(POLICY_KEY)?.as_bytes());
-        Some(policy.ok()?.plan)
-    });
+    observed.live = maps.get_opt(&live).await?.as_ref().and_then(stage_plan);
     observed.config_map = maps.get_opt(&job_config_map_name(&key.name)).await?;
     let due = match phase {
-        Phase::Finalizing => super::afterwards_name(&key.name, &status.run),
-        _ => super::clients_name(&key.name, &status.run),
+        Phase::Finalizing => afterwards_name(&key.name, &status.run),
+        _ => clients_name(&key.name, &status.run),
     };
     if observed.job_named(&due).is_none() {
-        observed.surroundings = Surroundings {
+        observed.template_inputs = TemplateInputs {
             deployment: api(client, key).get_opt(&plan.deployment).await?,
             services: api(client, key).list(&from_cache("")).await?.items,
             network_policies: api(client, key).list(&from_cache("")).await?.items,
@@ -141,14 +118,14 @@ pub(super) async fn observe(client: &Client, key: &Key) -> kube::Result<Option<O
             observed.nodes = Some(count(client, key, &allowed).await?);
         }
     }
-    let asked = (observed
+    let asked = observed
         .pods
         .iter()
-        .filter(|pod| is_of_run(*pod, &status.run)))
-    .map(async |pod| {
-        let answer = pods::ask(pods::status_address(pod)?).await.ok()?;
-        Some((pod.name_any(), answer))
-    });
+        .filter(|pod| is_of_run(*pod, &status.run))
+        .map(async |pod| {
+            let answer = ask(status_address(pod)?).await.ok()?;
+            Some((pod.name_any(), answer))
+        });
     observed.answers = join_all(asked).await.into_iter().flatten().collect();
     Ok(Some(observed))
 }
@@ -158,12 +135,12 @@ async fn count(client: &Client, key: &Key, dependency: &Dependency) -> kube::Res
         Dependency::Service(name) => {
             let of_service = from_cache(&format!("kubernetes.io/service-name={name}"));
             let slices = api::<EndpointSlice>(client, key).list(&of_service).await?;
-            Ok(needs::ready_endpoints(&slices.items))
+            Ok(dependencies::ready_endpoints(&slices.items))
         }
         Dependency::Nodes(labels) => {
-            let matching = from_cache(&needs::selector(labels));
+            let matching = from_cache(&dependencies::selector(labels));
             let nodes = Api::<Node>::all(client.clone()).list(&matching).await?;
-            Ok(needs::usable_nodes(&nodes.items))
+            Ok(dependencies::usable_nodes(&nodes.items))
         }
     }
 }

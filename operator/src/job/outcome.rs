@@ -7,26 +7,29 @@ use kube::ResourceExt;
 use weir_policy::internal::status::EXIT_FAILED;
 
 /// A mesh's proxy that is an ordinary container never exits, and keeps its pod from ending.
-const LINGERING: SignedDuration = SignedDuration::from_mins(1);
+const POD_END_TIMEOUT: SignedDuration = SignedDuration::from_mins(1);
 
-/// The lines of a container's last words that go into the status.
+/// The lines of a container's output that go into the status.
 const LAST_LINES: usize = 3;
 
 pub(super) fn has_ended(job: &Job) -> bool {
     ["Complete", "Failed"]
         .iter()
-        .any(|it| condition(job, it).is_some())
+        .any(|type_| condition(job, type_).is_some())
 }
 
 pub(super) fn is_over(pod: &Pod) -> bool {
-    let phase = pod.status.as_ref().and_then(|it| it.phase.as_deref());
+    let phase = pod
+        .status
+        .as_ref()
+        .and_then(|status| status.phase.as_deref());
     matches!(phase, Some("Succeeded" | "Failed"))
 }
 
 /// Whether it should have gone long ago. Nothing ends one whose node is out of reach.
 pub(super) fn is_lost(pod: &Pod, now: Timestamp) -> bool {
     let due = pod.metadata.deletion_timestamp.as_ref();
-    !is_over(pod) && due.is_some_and(|due| now.duration_since(due.0) > LINGERING)
+    !is_over(pod) && due.is_some_and(|due| now.duration_since(due.0) > POD_END_TIMEOUT)
 }
 
 /// Each text is the reason.
@@ -42,8 +45,9 @@ pub(super) enum Outcome {
 pub(super) fn of(job: &Job, pods: &[&Pod], now: Timestamp) -> Option<Outcome> {
     let spec = job.spec.as_ref()?.template.spec.as_ref()?;
     let main = &spec.containers.first()?.name;
-    let exits =
-        (pods.iter()).filter_map(|&pod| Some((pod, state(pod, main)?.terminated.as_ref()?)));
+    let exits = pods
+        .iter()
+        .filter_map(|&pod| Some((pod, state(pod, main)?.terminated.as_ref()?)));
     let failures = exits.clone().filter(|(_, exit)| exit.exit_code != 0);
     // Other clients are stopped after that one, so the last exit may be one of theirs.
     let is_final = |exit: &ContainerStateTerminated| exit.exit_code == i32::from(EXIT_FAILED);
@@ -58,15 +62,15 @@ pub(super) fn of(job: &Job, pods: &[&Pod], now: Timestamp) -> Option<Outcome> {
     let grace = SignedDuration::from_secs(spec.termination_grace_period_seconds.unwrap_or(30));
     let is_long_ago = |exit: &ContainerStateTerminated| {
         let ago = exit.finished_at.as_ref().map(|at| now.duration_since(at.0));
-        ago.is_some_and(|ago| ago > LINGERING.saturating_add(grace))
+        ago.is_some_and(|ago| ago > POD_END_TIMEOUT.saturating_add(grace))
     };
     let is_undisturbed = |pod: &Pod| {
         let mut conditions = pod
             .status
             .iter()
-            .flat_map(|it| it.conditions.iter().flatten());
+            .flat_map(|status| status.conditions.iter().flatten());
         pod.metadata.deletion_timestamp.is_none()
-            && conditions.all(|it| it.type_ != "DisruptionTarget")
+            && conditions.all(|condition| condition.type_ != "DisruptionTarget")
     };
     let mut settled = exits.filter(|&(pod, exit)| is_undisturbed(pod) && is_long_ago(exit));
     if condition(job, "Complete").is_some() || settled.any(|(_, exit)| exit.exit_code == 0) {
@@ -76,9 +80,10 @@ pub(super) fn of(job: &Job, pods: &[&Pod], now: Timestamp) -> Option<Outcome> {
         .into_iter()
         .find(|&(pod, exit)| !is_over(pod) && is_long_ago(exit))
     {
-        return Some(match is_final(exit.1) {
-            true => Outcome::Failed(describe(exit)),
-            false => Outcome::Stuck(describe(exit)),
+        return Some(if is_final(exit.1) {
+            Outcome::Failed(describe(exit))
+        } else {
+            Outcome::Stuck(describe(exit))
         });
     }
     let lost = pods.iter().find(|pod| is_lost(pod, now))?;
@@ -96,9 +101,12 @@ pub(super) fn crash_loop(pod: &Pod) -> Option<String> {
         .init_container_statuses
         .iter()
         .flatten();
-    let crashing = sidecars.find(|it| {
-        let waiting = it.state.as_ref().and_then(|it| it.waiting.as_ref());
-        waiting.is_some_and(|it| it.reason.as_deref() == Some("CrashLoopBackOff"))
+    let crashing = sidecars.find(|container| {
+        let waiting = container
+            .state
+            .as_ref()
+            .and_then(|state| state.waiting.as_ref());
+        waiting.is_some_and(|waiting| waiting.reason.as_deref() == Some("CrashLoopBackOff"))
     })?;
     Some(format!(
         "container {} of pod {} keeps crashing",
@@ -109,30 +117,33 @@ pub(super) fn crash_loop(pod: &Pod) -> Option<String> {
 
 pub(super) fn state<'a>(pod: &'a Pod, container: &str) -> Option<&'a ContainerState> {
     let mut statuses = pod.status.as_ref()?.container_statuses.iter().flatten();
-    statuses.find(|it| it.name == container)?.state.as_ref()
+    statuses
+        .find(|status| status.name == container)?
+        .state
+        .as_ref()
 }
 
 fn condition<'a>(job: &'a Job, type_: &str) -> Option<&'a JobCondition> {
     let mut conditions = job.status.as_ref()?.conditions.iter().flatten();
-    conditions.find(|it| it.type_ == type_ && it.status == "True")
+    conditions.find(|condition| condition.type_ == type_ && condition.status == "True")
 }
 
 fn describe((pod, exit): (&Pod, &ContainerStateTerminated)) -> String {
     let mut text = format!("pod {} exited with {}", pod.name_any(), exit.exit_code);
-    if let Some(reason) = exit.reason.as_ref().filter(|it| *it != "Error") {
+    if let Some(reason) = exit.reason.as_ref().filter(|reason| *reason != "Error") {
         text += &format!(" ({reason})");
     }
-    let lines = exit.message.iter().flat_map(|it| it.lines());
+    let lines = exit.message.iter().flat_map(|message| message.lines());
     let lines: Vec<_> = lines.filter(|line| !line.trim().is_empty()).collect();
     let json = lines
         .last()
-        .and_then(|it| serde_json::from_str::<serde_json::Value>(it).ok());
-    let last_words = match json.as_ref().and_then(|it| it["message"].as_str()) {
+        .and_then(|line| serde_json::from_str::<serde_json::Value>(line).ok());
+    let output = match json.as_ref().and_then(|entry| entry["message"].as_str()) {
         Some(message) => message.to_owned(),
         None => lines[lines.len().saturating_sub(LAST_LINES)..].join(" "),
     };
-    if !last_words.is_empty() {
-        text += &format!(": {}", last_words.replace(char::is_control, " "));
+    if !output.is_empty() {
+        text += &format!(": {}", output.replace(char::is_control, " "));
     }
     text
 }

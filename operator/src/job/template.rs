@@ -7,21 +7,48 @@ use std::path::Path;
 
 use kube::{Resource, ResourceExt};
 use serde_json::{Value, json};
+use weir_policy::internal::sidecar::{CONTAINER, INJECT_LABEL};
 use weir_policy::internal::status::{EXIT_FAILED, EXIT_UNFINISHED};
 use weir_policy::internal::{
     Afterwards, JOB_LABEL, JobPlan, MANAGED_BY, PIPELINE_LABEL, STAGE_LABEL, config_map_name,
     job_config_map_name,
 };
 
-use super::observe::{Observed, StoredJob};
-use super::{RUN_LABEL, afterwards_name, clients_name, labels};
-use crate::inject::{self, CONTAINER, INJECT_LABEL, SidecarDefaults};
+use super::labels::{self, SelectedByService};
+use super::names::{RUN_LABEL, afterwards_name, clients_name};
+use super::observe::Observed;
+use crate::cluster::stored::StoredJob;
+use crate::sidecar::inject::{self, InjectError};
+use crate::sidecar::settings::SidecarDefaults;
 
 /// Nothing ever sets it, so the pods are never ready, whichever Service comes to select them.
 const READINESS_GATE: &str = "weir.dev/serves";
 
 /// Kubernetes' own default for a whole Job.
 const CRASHES_PER_CLIENT: u32 = 6;
+
+/// Why a Deployment cannot give a job its pods.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum TemplateError {
+    #[error("there is none")]
+    NoDeployment,
+    #[error("it has no container {CONTAINER}")]
+    NoSidecar,
+    #[error("it has no container {0}; correct afterwards.container")]
+    NoAfterwardsContainer(String),
+    #[error("its container {CONTAINER} must mount ConfigMap {0}")]
+    PolicyNotMounted(String),
+    #[error("it mounts no writable volume at {0:?}; add one, or correct snapshots.directory")]
+    NoSnapshotVolume(String),
+    #[error(transparent)]
+    Selected(#[from] SelectedByService),
+    #[error(transparent)]
+    Inject(#[from] InjectError),
+    #[error(transparent)]
+    Decode(#[from] serde_json::Error),
+    #[error(transparent)]
+    Patch(#[from] json_patch::PatchError),
+}
 
 pub(super) struct Template<'a> {
     owner: &'a StoredJob,
@@ -32,16 +59,19 @@ pub(super) struct Template<'a> {
 }
 
 impl<'a> Template<'a> {
-    pub(super) fn new(observed: &'a Observed, plan: &'a JobPlan) -> Result<Self, String> {
-        let around = &observed.surroundings;
-        let spec = around.deployment.as_ref().and_then(|it| it.spec.as_ref());
-        let template = &spec.ok_or("there is none")?.template;
+    pub(super) fn new(observed: &'a Observed, plan: &'a JobPlan) -> Result<Self, TemplateError> {
+        let inputs = &observed.template_inputs;
+        let spec = inputs
+            .deployment
+            .as_ref()
+            .and_then(|deployment| deployment.spec.as_ref());
+        let template = &spec.ok_or(TemplateError::NoDeployment)?.template;
         let metadata = template.metadata.clone().unwrap_or_default();
         let run = observed.job.status().run;
         let mut labels = json!(labels::for_pods(
             metadata.labels.unwrap_or_default(),
             plan,
-            around
+            inputs
         )?);
         labels[JOB_LABEL] = json!(plan.run.name);
         labels[RUN_LABEL] = json!(run);
@@ -73,17 +103,22 @@ impl<'a> Template<'a> {
     }
 
     /// Weir is the main container.
-    pub(super) fn clients(&self, sidecar: &SidecarDefaults) -> Result<Value, String> {
-        let (plan, mut pod) = (self.plan, self.pod.clone());
+    pub(super) fn clients(&self, sidecar: &SidecarDefaults) -> Result<Value, TemplateError> {
+        let plan = self.plan;
+        let mut pod = self.pod.clone();
         pod["metadata"]["labels"] = json!({PIPELINE_LABEL: plan.pipeline, STAGE_LABEL: plan.stage});
-        let as_live = serde_json::from_value(pod.clone()).map_err(|error| error.to_string())?;
-        json_patch::patch(&mut pod, &inject::patch(&as_live, sidecar)?)
-            .map_err(|error| error.to_string())?;
+        let as_live = serde_json::from_value(pod.clone())?;
+        json_patch::patch(&mut pod, &inject::patch(&as_live, sidecar)?)?;
 
         let spec = &mut pod["spec"];
-        let mut weir = take_container(spec, CONTAINER).ok_or("it has no container weir")?;
+        let mut weir = take_container(spec, CONTAINER).ok_or(TemplateError::NoSidecar)?;
         self.mount_policy(spec, &weir)?;
-        if let Some(directory) = (plan.run.snapshots.iter()).find_map(|it| it.directory.as_ref()) {
+        if let Some(directory) = plan
+            .run
+            .snapshots
+            .iter()
+            .find_map(|snapshots| snapshots.directory.as_ref())
+        {
             mount_snapshots(spec, &mut weir, directory)?;
         }
         push(
@@ -112,14 +147,14 @@ impl<'a> Template<'a> {
     }
 
     /// The command's container is the main one, and there is no sidecar of Weir's.
-    pub(super) fn afterwards(&self, afterwards: &Afterwards) -> Result<Value, String> {
+    pub(super) fn afterwards(&self, afterwards: &Afterwards) -> Result<Value, TemplateError> {
         let mut pod = self.pod.clone();
         let spec = &mut pod["spec"];
         take_container(spec, CONTAINER);
         let first = spec["containers"][0]["name"].as_str().unwrap_or_default();
         let name = afterwards.container.as_deref().unwrap_or(first).to_owned();
-        let mut main = take_container(spec, &name)
-            .ok_or_else(|| format!("it has no container {name}; correct afterwards.container"))?;
+        let mut main =
+            take_container(spec, &name).ok_or(TemplateError::NoAfterwardsContainer(name))?;
         main["command"] = json!(afterwards.command);
         let of_the_server = [
             "args",
@@ -133,16 +168,15 @@ impl<'a> Template<'a> {
         Ok(self.job(name, json!({"backoffLimit": 0}), pod))
     }
 
-    fn mount_policy(&self, spec: &mut Value, weir: &Value) -> Result<(), String> {
+    fn mount_policy(&self, spec: &mut Value, weir: &Value) -> Result<(), TemplateError> {
         let live = config_map_name(&self.plan.pipeline, &self.plan.stage);
         let is_policy = |volume: &&mut Value| {
             volume["configMap"]["name"] == live
-                && inject::items(&weir["volumeMounts"]).any(|it| it["name"] == volume["name"])
+                && inject::items(&weir["volumeMounts"]).any(|mount| mount["name"] == volume["name"])
         };
         let volumes = spec["volumes"].as_array_mut().into_iter().flatten();
         let volume = volumes.into_iter().find(is_policy);
-        let volume =
-            volume.ok_or_else(|| format!("its container weir must mount ConfigMap {live}"))?;
+        let volume = volume.ok_or(TemplateError::PolicyNotMounted(live))?;
         volume["configMap"]["name"] = json!(job_config_map_name(&self.plan.run.name));
         Ok(())
     }
@@ -164,19 +198,14 @@ impl<'a> Template<'a> {
 }
 
 /// Gives Weir the writable volume that the app has there.
-fn mount_snapshots(spec: &Value, weir: &mut Value, directory: &str) -> Result<(), String> {
+fn mount_snapshots(spec: &Value, weir: &mut Value, directory: &str) -> Result<(), TemplateError> {
     let path = |mount: &Value| mount["mountPath"].as_str().unwrap_or_default().to_owned();
-    let mounts =
-        inject::items(&spec["containers"]).flat_map(|it| inject::items(&it["volumeMounts"]));
+    let mounts = inject::items(&spec["containers"])
+        .flat_map(|container| inject::items(&container["volumeMounts"]));
     let mount = mounts
         .filter(|mount| mount["readOnly"] != true && Path::new(directory).starts_with(path(mount)))
         .max_by_key(|mount| path(mount).len())
-        .ok_or_else(|| {
-            format!(
-                "it mounts no writable volume at {directory:?}; add one, or correct \
-                 snapshots.directory"
-            )
-        })?;
+        .ok_or_else(|| TemplateError::NoSnapshotVolume(directory.to_owned()))?;
     if let Some(own) = weir["volumeMounts"].as_array_mut() {
         own.retain(|own| path(own) != path(mount));
     }
@@ -189,7 +218,12 @@ fn take_container(spec: &mut Value, name: &str) -> Option<Value> {
         .into_iter()
         .find_map(|list| {
             let list = spec.get_mut(list)?.as_array_mut()?;
-            Some(list.remove(list.iter().position(|it| it["name"] == name)?))
+            Some(
+                list.remove(
+                    list.iter()
+                        .position(|container| container["name"] == name)?,
+                ),
+            )
         })
 }
 

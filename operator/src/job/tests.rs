@@ -1,4 +1,4 @@
-//! A job's course and its pods, without a cluster.
+//! A job's phases and its pods, without a cluster.
 
 use std::collections::BTreeMap;
 
@@ -8,11 +8,12 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use weir_policy::internal::Phase;
 
-use super::course::{self, Step};
-use super::observe::{Observed, StoredJob, Surroundings};
-use super::{needs, pass};
+use super::observe::{Observed, TemplateInputs};
+use super::phases::{self, Step};
+use super::{dependencies, reconciler};
 use crate::args::Args;
-use crate::fixtures;
+use crate::cluster::stored::StoredJob;
+use crate::pipeline::fixtures;
 
 fn parsed<T: DeserializeOwned>(value: Value) -> T {
     serde_json::from_value(value).unwrap()
@@ -38,9 +39,9 @@ fn unseen(patch: Value) -> Observed {
         answers: BTreeMap::new(),
         live: Some(fixtures::unseen().plan.unwrap().stages.remove(0).plan),
         config_map: None,
-        surroundings: Surroundings {
+        template_inputs: TemplateInputs {
             deployment: Some(parsed(deployment)),
-            ..Surroundings::default()
+            ..TemplateInputs::default()
         },
         ready: Vec::new(),
         nodes: None,
@@ -53,10 +54,10 @@ impl Observed {
         let flags = "x --webhook-listen=[::]:1 --webhook-configuration=c --certificate-secret=s --sidecar-image=i";
         let sidecar = Args::parse_from(flags.split(' ')).sidecar.unwrap();
         let now = Timestamp::from_second(second).unwrap();
-        let step: Step = course::next(self, &sidecar, now)?;
+        let step: Step = phases::next(self, &sidecar, now)?;
         let created = step.create.clone();
         self.jobs.retain(|job| job.metadata.name != step.delete);
-        self.job.status = json!(pass::conclude(step, &self.job.status(), now).0);
+        self.job.status = json!(reconciler::conclude(step, &self.job.status(), now).0);
         if let Some(mut job) = created.clone() {
             job["metadata"]["uid"] = json!(second.to_string());
             self.jobs.push(parsed(job));
@@ -92,7 +93,8 @@ impl Observed {
 
 fn names(containers: &Value) -> Vec<&str> {
     let all = containers.as_array().unwrap().iter();
-    all.map(|it| it["name"].as_str().unwrap()).collect()
+    all.map(|container| container["name"].as_str().unwrap())
+        .collect()
 }
 
 #[test]
@@ -118,8 +120,9 @@ fn pods_drop_one_label_for_each_selector_and_none_that_is_needed() {
     let kept = |selector: Value, guarded: &str, spec: Value| {
         let mut observed = unseen(spec);
         let peer = json!({"from": [{"podSelector": {"matchLabels": {guarded: "any"}}}]});
-        observed.surroundings.services = vec![parsed(json!({"spec": {"selector": selector}}))];
-        observed.surroundings.network_policies = vec![parsed(json!({"spec": {"ingress": [peer]}}))];
+        observed.template_inputs.services = vec![parsed(json!({"spec": {"selector": selector}}))];
+        observed.template_inputs.network_policies =
+            vec![parsed(json!({"spec": {"ingress": [peer]}}))];
         let job = observed.start();
         let labels = &job["spec"]["template"]["metadata"]["labels"];
         Vec::from_iter(
@@ -145,7 +148,8 @@ fn every_unmet_need_is_listed_while_it_waits_and_when_it_gives_up() {
         json!([{"service": "db", "minReady": 2}, {"nodes": {"pool": "b"}}, {"service": "ok"}]);
     let mut observed =
         unseen(json!({"requires": requires, "afterwards": {"container": "ap", "command": ["x"]}}));
-    (observed.ready, observed.live) = (vec![1, 0, 1], None);
+    observed.ready = vec![1, 0, 1];
+    observed.live = None;
     let all = "ready endpoints of Service db: have 1, want 2; ready, schedulable nodes with pool=b: \
         have 0, want 1; usable stage a of Pipeline p (it is not published): have 0, want 1; usable \
         Deployment d (it has no container ap; correct afterwards.container): have 0, want 1";
@@ -312,14 +316,14 @@ fn an_endpoint_counts_once_and_only_while_it_is_ready() {
             json!([endpoint("a6", json!({})), endpoint("c6", json!({}))]),
         ),
     ];
-    assert_eq!(needs::ready_endpoints(&slices), 2);
+    assert_eq!(dependencies::ready_endpoints(&slices), 2);
 
     let node = |ready: &str, cordoned: bool| {
         let status = json!({"conditions": [{"type": "Ready", "status": ready}]});
         parsed(json!({"spec": {"unschedulable": cordoned}, "status": status}))
     };
     assert_eq!(
-        needs::usable_nodes(&[
+        dependencies::usable_nodes(&[
             node("True", false),
             node("True", true),
             node("Unknown", false)

@@ -1,0 +1,38 @@
+//! Events, and the length of a message.
+
+use weir_policy::internal::Problems;
+
+/// The API server refuses a longer note on an Event, and nobody reads a longer condition.
+pub(crate) const MAX_MESSAGE_BYTES: usize = 1024;
+
+/// Something to tell the user, once.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Event {
+    pub(crate) is_warning: bool,
+    pub(crate) reason: &'static str,
+    pub(crate) note: String,
+}
+
+impl Event {
+    pub(crate) fn warning(reason: &'static str, note: String) -> Self {
+        Self {
+            is_warning: true,
+            reason,
+            note: shortened(note),
+        }
+    }
+}
+
+pub(crate) fn listed(problems: &Problems) -> String {
+    let problems: Vec<_> = problems.iter().map(ToString::to_string).collect();
+    shortened(problems.join(". "))
+}
+
+pub(crate) fn shortened(mut text: String) -> String {
+    const MORE: &str = "...";
+    if text.len() > MAX_MESSAGE_BYTES {
+        text.truncate(text.floor_char_boundary(MAX_MESSAGE_BYTES - MORE.len()));
+        text.push_str(MORE);
+    }
+    text
+}

@@ -1,0 +1,214 @@
+//! The patch that gives a pod its sidecar. Pure: it reads only the pod, so that a pod and its
+//! Pipeline may arrive in either order. It only adds, so that fields unknown to Weir survive.
+
+use json_patch::Patch;
+use kube::ResourceExt;
+use kube::core::DynamicObject;
+use serde_json::{Value, json};
+use weir_policy::internal::sidecar::{CONTAINER, INJECT_LABEL, STATUS_PORT, STATUS_PORT_NAME};
+use weir_policy::internal::{PIPELINE_LABEL, STAGE_LABEL, config_map_name};
+
+use super::settings::{AnnotationError, SidecarDefaults};
+use crate::names::{is_dns_label, object_name};
+
+/// The user that the image names.
+const USER: u32 = 65532;
+const TOKEN_PATH: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
+
+/// The annotation that names a Secret, and the variable that tells the sidecar where it is.
+const SECRETS: [(&str, &str); 2] = [
+    ("kafka-secret", "WEIR_KAFKA_SECRET"),
+    ("kafka-ca-secret", "WEIR_KAFKA_CA_SECRET"),
+];
+
+/// Why a pod is refused.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum InjectError {
+    #[error("a pod joins with both {PIPELINE_LABEL} and {STAGE_LABEL}; add the label {0}")]
+    MissingLabel(&'static str),
+    #[error("the label {label} is {value:?}, but a name is lower-case letters, digits and hyphens")]
+    NotAName { label: &'static str, value: String },
+    #[error("the label {INJECT_LABEL} is {0:?}; make it \"false\" for no sidecar, or remove it")]
+    InjectLabel(String),
+    #[error(transparent)]
+    Annotation(#[from] AnnotationError),
+    #[error("the annotation weir.dev/{name} must name a Secret: {hint}")]
+    SecretName {
+        name: &'static str,
+        hint: &'static str,
+    },
+    #[error("Weir's sidecar needs port {STATUS_PORT}; give the pod's container another")]
+    PortTaken,
+    #[error("Weir's sidecar needs the volume name {0}; give the pod's volume another")]
+    VolumeTaken(Value),
+    #[error(transparent)]
+    Patch(#[from] serde_json::Error),
+}
+
+/// Empty if the pod has a sidecar.
+pub(crate) fn patch(pod: &DynamicObject, defaults: &SidecarDefaults) -> Result<Patch, InjectError> {
+    let spec = &pod.data["spec"];
+    let containers = || items(&spec["initContainers"]).chain(items(&spec["containers"]));
+    if containers().any(|container| container["name"] == CONTAINER) {
+        return Ok(Patch::default());
+    }
+    let config_map = config_map(pod)?;
+    let mut ports = containers().flat_map(|container| items(&container["ports"]));
+    if ports.any(|port| port["containerPort"] == STATUS_PORT) {
+        return Err(InjectError::PortTaken);
+    }
+    let mut settings = defaults.for_pod(pod.annotations())?;
+
+    let mut volumes = Vec::new();
+    let mut mounts = Vec::new();
+    let mut mount = |name: &str, path: &str, kind: &str, source: Value| {
+        let name = format!("weir-{name}");
+        volumes.push(json!({"name": name, kind: source}));
+        mounts.push(json!({"name": name, "mountPath": path, "readOnly": kind != "emptyDir"}));
+    };
+    mount(
+        "policy",
+        "/etc/weir",
+        "configMap",
+        json!({"name": config_map, "optional": true}),
+    );
+    // Kubernetes mounts the token in every container that has nothing at its path.
+    mount("no-token", TOKEN_PATH, "downwardAPI", json!({}));
+    // The webhook cannot know whether the stage has a hold, or will get one.
+    let has_disk = settings
+        .env
+        .get("WEIR_HOLD_DISK_MIB")
+        .is_none_or(|size| size != "0");
+    if has_disk {
+        mount("hold", "/tmp", "emptyDir", json!({}));
+    }
+    for (name, variable) in SECRETS {
+        if let Some(secret) = pod.annotations().get(&format!("weir.dev/{name}")) {
+            let secret =
+                object_name(secret).map_err(|hint| InjectError::SecretName { name, hint })?;
+            let path = format!("/var/run/secrets/weir.dev/{name}");
+            mount(name, &path, "secret", json!({"secretName": secret}));
+            settings.env.insert(variable.to_owned(), path);
+        }
+    }
+    let is_taken =
+        |volume: &&Value| items(&spec["volumes"]).any(|own| own["name"] == volume["name"]);
+    if let Some(volume) = volumes.iter().find(is_taken) {
+        return Err(InjectError::VolumeTaken(volume["name"].clone()));
+    }
+
+    let env = settings
+        .env
+        .iter()
+        .map(|(name, value)| json!({"name": name, "value": value}));
+    let mut sidecar = container(spec);
+    sidecar["image"] = json!(settings.image);
+    sidecar["imagePullPolicy"] = json!(settings.pull_policy);
+    sidecar["env"] = env.collect();
+    sidecar["resources"] = json!({"requests": settings.requests, "limits": settings.limits});
+    sidecar["volumeMounts"] = json!(mounts);
+
+    let pull_secrets = settings
+        .pull_secrets
+        .iter()
+        .map(|name| json!({"name": name}));
+    let pull_secrets =
+        pull_secrets.filter(|new| !items(&spec["imagePullSecrets"]).any(|old| old == new));
+    // Last, so that a mesh's proxy is up before it starts and still up while it drains.
+    let operations = [
+        append(spec, "initContainers", vec![sidecar]),
+        append(spec, "volumes", volumes),
+        append(spec, "imagePullSecrets", pull_secrets.collect()),
+        Vec::from_iter(has_disk.then(|| allow_eviction(pod))),
+    ];
+    Ok(serde_json::from_value(json!(operations.concat()))?)
+}
+
+/// The cluster autoscaler would otherwise keep a node for the sake of the scratch volume.
+fn allow_eviction(pod: &DynamicObject) -> Value {
+    const SAFE: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes";
+    let theirs = pod.annotations().get(SAFE).map(|list| format!("{list},"));
+    let volumes = format!("{}weir-hold", theirs.unwrap_or_default());
+    let (path, value) = match pod.metadata.annotations {
+        Some(_) => (format!("/{}", SAFE.replace('/', "~1")), json!(volumes)),
+        None => (String::new(), json!({SAFE: volumes})),
+    };
+    json!({"op": "add", "path": format!("/metadata/annotations{path}"), "value": value})
+}
+
+fn config_map(pod: &DynamicObject) -> Result<String, InjectError> {
+    if let Some(value) = pod
+        .labels()
+        .get(INJECT_LABEL)
+        .filter(|value| *value != "true")
+    {
+        return Err(InjectError::InjectLabel(value.clone()));
+    }
+    let name_in = |label| match pod.labels().get(label) {
+        Some(name) if is_dns_label(name) => Ok(name),
+        Some(value) => Err(InjectError::NotAName {
+            label,
+            value: value.clone(),
+        }),
+        None => Err(InjectError::MissingLabel(label)),
+    };
+    Ok(config_map_name(
+        name_in(PIPELINE_LABEL)?,
+        name_in(STAGE_LABEL)?,
+    ))
+}
+
+/// What is the same in every sidecar.
+fn container(pod_spec: &Value) -> Value {
+    let probe = |path: &str, period: u32| {
+        json!({
+            "httpGet": {"path": path, "port": STATUS_PORT},
+            "periodSeconds": period,
+            "timeoutSeconds": 5,
+            "failureThreshold": 6,
+        })
+    };
+    let mut container = json!({
+        "name": CONTAINER,
+        "restartPolicy": "Always",
+        "ports": [{"name": STATUS_PORT_NAME, "containerPort": STATUS_PORT}],
+        // The app starts after this, and so finds a proxy listening.
+        "startupProbe": {
+            "httpGet": {"path": "/healthz", "port": STATUS_PORT},
+            "periodSeconds": 1,
+            "timeoutSeconds": 5,
+            "failureThreshold": 60,
+        },
+        "readinessProbe": probe("/readyz", 2),
+        "livenessProbe": probe("/healthz", 10),
+        // SIGTERM would come only after the app has exited.
+        "lifecycle": {"preStop": {"exec": {"command": ["/weir-sidecar", "drain"]}}},
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+        "securityContext": {
+            "runAsNonRoot": true,
+            "readOnlyRootFilesystem": true,
+            "allowPrivilegeEscalation": false,
+            "capabilities": {"drop": ["ALL"]},
+            "seccompProfile": {"type": "RuntimeDefault"},
+        },
+    });
+    // Any other user is left as it is, since OpenShift picks one for each namespace.
+    if pod_spec["securityContext"]["runAsUser"] == 0 {
+        container["securityContext"]["runAsUser"] = json!(USER);
+    }
+    container
+}
+
+fn append(spec: &Value, field: &str, values: Vec<Value>) -> Vec<Value> {
+    let add = |path: String, value| json!({"op": "add", "path": path, "value": value});
+    if spec[field].is_array() || values.is_empty() {
+        let add_last = |value| add(format!("/spec/{field}/-"), value);
+        values.into_iter().map(add_last).collect()
+    } else {
+        vec![add(format!("/spec/{field}"), json!(values))]
+    }
+}
+
+pub(crate) fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}

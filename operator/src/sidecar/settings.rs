@@ -1,0 +1,160 @@
+//! What the chart says about the sidecar, and what a pod's annotations may change of that.
+
+use std::collections::BTreeMap;
+
+use crate::names::object_name;
+
+#[derive(Clone, clap::Args)]
+#[group(requires = "webhook_listen")]
+pub(crate) struct SidecarDefaults {
+    /// Its image. No pod can ask for another
+    #[arg(long = "sidecar-image", required = false)]
+    image: String,
+
+    /// Its imagePullPolicy
+    #[arg(long = "sidecar-pull-policy", value_name = "POLICY")]
+    #[arg(value_parser = ["Always", "IfNotPresent", "Never"])]
+    pull_policy: Option<String>,
+
+    /// A Secret, in each pod's namespace, to pull it with; repeatable
+    #[arg(long = "sidecar-pull-secret", value_name = "NAME", value_parser = object_name)]
+    pull_secrets: Vec<String>,
+
+    /// A resource request, such as cpu=50m; repeatable
+    #[arg(long = "sidecar-request", value_name = "RESOURCE=QUANTITY", value_parser = resource)]
+    requests: Vec<(String, String)>,
+
+    /// A resource limit, such as memory=256Mi; repeatable
+    #[arg(long = "sidecar-limit", value_name = "RESOURCE=QUANTITY", value_parser = resource)]
+    limits: Vec<(String, String)>,
+
+    /// An environment variable; repeatable
+    #[arg(long = "sidecar-env", value_name = "NAME=VALUE", value_parser = pair)]
+    env: Vec<(String, String)>,
+}
+
+/// One pod's.
+pub(super) struct Settings {
+    pub(super) image: String,
+    pub(super) pull_policy: Option<String>,
+    pub(super) pull_secrets: Vec<String>,
+    pub(super) requests: BTreeMap<String, String>,
+    pub(super) limits: BTreeMap<String, String>,
+    pub(super) env: BTreeMap<String, String>,
+}
+
+/// An error says what the value should be.
+type Check = fn(&str) -> Result<(), &'static str>;
+
+const ANNOTATIONS: &str = "kafka-secret, kafka-ca-secret, cpu-request, cpu-limit, memory-request, \
+    memory-limit, buffer-mib, hold-disk-mib, hold-groups or log-level";
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum AnnotationError {
+    #[error("{0} is among the annotations; move it to the labels")]
+    IsLabel(String),
+    #[error("Weir has no annotation {0:?}; weir.dev/ goes with {ANNOTATIONS}")]
+    Unknown(String),
+    #[error("the annotation {annotation} is {value:?}; {hint}")]
+    Value {
+        annotation: String,
+        value: String,
+        hint: &'static str,
+    },
+}
+
+impl SidecarDefaults {
+    pub(super) fn for_pod(
+        &self,
+        annotations: &BTreeMap<String, String>,
+    ) -> Result<Settings, AnnotationError> {
+        let [mut requests, mut limits, mut env] = [&self.requests, &self.limits, &self.env]
+            .map(|pairs| BTreeMap::from_iter(pairs.clone()));
+        for (annotation, value) in annotations {
+            let Some(name) = annotation.strip_prefix("weir.dev/") else {
+                continue;
+            };
+            let (map, key, check): (_, _, Check) = match name {
+                "cpu-request" => (&mut requests, "cpu", quantity),
+                "cpu-limit" => (&mut limits, "cpu", quantity),
+                "memory-request" => (&mut requests, "memory", quantity),
+                "memory-limit" => (&mut limits, "memory", quantity),
+                "buffer-mib" => (&mut env, "WEIR_BUFFER_MIB", mebibytes),
+                "hold-disk-mib" => (&mut env, "WEIR_HOLD_DISK_MIB", mebibytes_or_zero),
+                "hold-groups" => (&mut env, "WEIR_HOLD_GROUPS", count),
+                "log-level" => (&mut env, "RUST_LOG", log_level),
+                // A copy of a running pod has the last of these.
+                "kafka-secret" | "kafka-ca-secret" | "revision" => continue,
+                "pipeline" | "stage" | "inject" => {
+                    return Err(AnnotationError::IsLabel(annotation.clone()));
+                }
+                _ => return Err(AnnotationError::Unknown(annotation.clone())),
+            };
+            if value == "none" {
+                map.remove(key);
+                continue;
+            }
+            check(value).map_err(|hint| AnnotationError::Value {
+                annotation: annotation.clone(),
+                value: value.clone(),
+                hint,
+            })?;
+            map.insert(key.to_owned(), value.clone());
+        }
+        Ok(Settings {
+            image: self.image.clone(),
+            pull_policy: self.pull_policy.clone(),
+            pull_secrets: self.pull_secrets.clone(),
+            requests,
+            limits,
+            env,
+        })
+    }
+}
+
+fn quantity(text: &str) -> Result<(), &'static str> {
+    let number = text.trim_end_matches(char::is_alphabetic);
+    let units = ["", "m", "k", "M", "G", "T", "Ki", "Mi", "Gi", "Ti"];
+    let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
+    let is_quantity =
+        number.splitn(2, '.').all(is_digits) && units.contains(&&text[number.len()..]);
+    is_quantity
+        .then_some(())
+        .ok_or("give a quantity such as 250m or 128Mi")
+}
+
+fn mebibytes(text: &str) -> Result<(), &'static str> {
+    let number = text.parse::<std::num::NonZeroU32>();
+    number
+        .map(drop)
+        .map_err(|_| "give a whole number of MiB, such as 64")
+}
+
+fn mebibytes_or_zero(text: &str) -> Result<(), &'static str> {
+    if text == "0" { Ok(()) } else { mebibytes(text) }
+}
+
+fn count(text: &str) -> Result<(), &'static str> {
+    let is_count = text.parse::<i32>().is_ok_and(|count| count > 0);
+    is_count.then_some(()).ok_or("give a whole number above 0")
+}
+
+fn log_level(text: &str) -> Result<(), &'static str> {
+    let is_level = ["error", "warn", "info", "debug", "trace"].contains(&text);
+    is_level
+        .then_some(())
+        .ok_or("give error, warn, info, debug or trace")
+}
+
+fn pair(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text
+        .split_once('=')
+        .ok_or("put = between the name and the value")?;
+    Ok((name.to_owned(), value.to_owned()))
+}
+
+fn resource(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = pair(text)?;
+    quantity(&value)?;
+    Ok((name, value))
+}
