@@ -14,25 +14,25 @@ spec:
   scope: Namespaced
   versions:
   - additionalPrinterColumns:
-    - jsonPath: ".spec.pipeline"
+    - jsonPath: .spec.pipeline
       name: Pipeline
       type: string
-    - jsonPath: ".spec.stage"
+    - jsonPath: .spec.stage
       name: Stage
       type: string
-    - jsonPath: ".status.phase"
+    - jsonPath: .status.phase
       name: Phase
       type: string
-    - jsonPath: ".status.progress"
+    - jsonPath: .status.progress
       name: Progress
       type: string
-    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].reason"
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
       name: Reason
       type: string
-    - jsonPath: ".metadata.creationTimestamp"
+    - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
-    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].message"
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
       priority: 1
       type: string
@@ -50,7 +50,7 @@ spec:
                 type: string
                 x-kubernetes-validations:
                 - message: must be a duration from 1s to 8760h, with a unit (ms, s, m or h), such as 5m or 72h
-                  rule: "self.matches(r\"^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$\") && duration(self) >= duration('1000ms') && duration(self) <= duration('8760h')"
+                  rule: self.matches(r"^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$") && duration(self) >= duration('1000ms') && duration(self) <= duration('8760h')
               afterwards:
                 description: A command to run once the whole range is settled. The job ends as it does.
                 properties:
@@ -68,7 +68,7 @@ spec:
                     type: string
                     x-kubernetes-validations:
                     - message: "must be a DNS label: at most 63 lower-case letters, digits and inner hyphens, such as order-index"
-                      rule: "self.matches(r\"^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$\")"
+                      rule: self.matches(r"^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$")
                 required:
                 - command
                 type: object
@@ -84,14 +84,14 @@ spec:
                 type: string
                 x-kubernetes-validations:
                 - message: "must be an object's name: lower-case letters, digits, and inner hyphens and dots"
-                  rule: "self.matches(r\"^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$\")"
+                  rule: self.matches(r"^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$")
               discoveryTimeout:
                 description: How long the job may wait before it fails. Defaults to 5m.
                 maxLength: 24
                 type: string
                 x-kubernetes-validations:
                 - message: must be a duration from 1s to 8760h, with a unit (ms, s, m or h), such as 5m or 72h
-                  rule: "self.matches(r\"^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$\") && duration(self) >= duration('1000ms') && duration(self) <= duration('8760h')"
+                  rule: self.matches(r"^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$") && duration(self) >= duration('1000ms') && duration(self) <= duration('8760h')
               minShare:
                 description: The percent of the cap and the rate kept for the job, split evenly over its topics. Defaults to 0.
                 format: int32
@@ -111,7 +111,7 @@ spec:
                 type: string
                 x-kubernetes-validations:
                 - message: "must be a DNS label: at most 63 lower-case letters, digits and inner hyphens, such as order-index"
-                  rule: "self.matches(r\"^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$\")"
+                  rule: self.matches(r"^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$")
               podLabels:
                 additionalProperties:
                   maxLength: 63
@@ -121,7 +121,7 @@ spec:
                 type: object
                 x-kubernetes-validations:
                 - message: labels under weir.dev/ are Weir's to set; remove them
-                  rule: "self.all(key, !key.startsWith('weir.dev/'))"
+                  rule: self.all(key, !key.startsWith('weir.dev/'))
               priority:
                 description: Its rank against the live stage's queues, whose cap and rate it shares. From -1000 to 1000; defaults to -1, so that live records go first.
                 format: int32
@@ -136,19 +136,19 @@ spec:
                     maxLength: 40
                     type: string
                     x-kubernetes-validations:
-                    - message: "must be Earliest, Latest, an RFC 3339 time such as 2026-01-05T10:00:00Z, or a time before the start such as -24h"
-                      rule: "self.matches(r\"^(Earliest|Latest|-([0-9]+([.][0-9]+)?(ms|s|m|h))+|[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9.]{2,}(Z|[+-][0-9]{2}:[0-9]{2}))$\")"
+                    - message: must be Earliest, Latest, an RFC 3339 time such as 2026-01-05T10:00:00Z, or a time before the start such as -24h
+                      rule: self.matches(r"^(Earliest|Latest|-([0-9]+([.][0-9]+)?(ms|s|m|h))+|[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9.]{2,}(Z|[+-][0-9]{2}:[0-9]{2}))$")
                   to:
                     description: Latest, or a time as for from, which is itself left out. Defaults to Latest. Records that arrive after the start are never in the range.
                     maxLength: 40
                     type: string
                     x-kubernetes-validations:
-                    - message: "must be Earliest, Latest, an RFC 3339 time such as 2026-01-05T10:00:00Z, or a time before the start such as -24h"
-                      rule: "self.matches(r\"^(Earliest|Latest|-([0-9]+([.][0-9]+)?(ms|s|m|h))+|[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9.]{2,}(Z|[+-][0-9]{2}:[0-9]{2}))$\")"
+                    - message: must be Earliest, Latest, an RFC 3339 time such as 2026-01-05T10:00:00Z, or a time before the start such as -24h
+                      rule: self.matches(r"^(Earliest|Latest|-([0-9]+([.][0-9]+)?(ms|s|m|h))+|[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9.]{2,}(Z|[+-][0-9]{2}:[0-9]{2}))$")
                 type: object
                 x-kubernetes-validations:
                 - message: from must come before to; change or remove one of them
-                  rule: "self.?from.orValue('') != 'Latest' && self.?to.orValue('') != 'Earliest'"
+                  rule: self.?from.orValue('') != 'Latest' && self.?to.orValue('') != 'Earliest'
               requires:
                 description: What must be ready before the clients start.
                 items:
@@ -172,11 +172,11 @@ spec:
                       type: string
                       x-kubernetes-validations:
                       - message: "must be a DNS label: at most 63 lower-case letters, digits and inner hyphens, such as order-index"
-                        rule: "self.matches(r\"^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$\")"
+                        rule: self.matches(r"^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$")
                   type: object
                   x-kubernetes-validations:
                   - message: needs either service or nodes; give each an item of its own
-                    rule: "has(self.service) != has(self.nodes)"
+                    rule: has(self.service) != has(self.nodes)
                 maxItems: 16
                 type: array
               resetToken:
@@ -192,14 +192,14 @@ spec:
                     type: string
                     x-kubernetes-validations:
                     - message: must be an absolute path with no .. in it, such as /dumps
-                      rule: "self.matches(r\"^/[^[:cntrl:]]*$\")"
+                      rule: self.matches(r"^/[^[:cntrl:]]*$")
                   every:
                     description: The time between two. There is also one at the end.
                     maxLength: 24
                     type: string
                     x-kubernetes-validations:
                     - message: must be a duration from 1s to 24h in whole milliseconds, with a unit (ms, s, m or h), such as 500ms or 1m30s
-                      rule: "self.matches(r\"^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$\") && duration(self) >= duration('1000ms') && duration(self) <= duration('24h')"
+                      rule: self.matches(r"^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$") && duration(self) >= duration('1000ms') && duration(self) <= duration('24h')
                   topics:
                     description: Only these of the job's topics. Defaults to all.
                     items:
@@ -207,7 +207,7 @@ spec:
                       type: string
                       x-kubernetes-validations:
                       - message: "must be a Kafka topic name: at most 249 letters, digits, dots, underscores and hyphens"
-                        rule: "self.matches(r\"^[\\w.-]+$\") && !(self in ['.', '..'])"
+                        rule: self.matches(r"^[\w.-]+$") && !(self in ['.', '..'])
                     maxItems: 256
                     type: array
                     x-kubernetes-list-type: set
@@ -220,7 +220,7 @@ spec:
                 type: string
                 x-kubernetes-validations:
                 - message: "must be a DNS label: at most 63 lower-case letters, digits and inner hyphens, such as order-index"
-                  rule: "self.matches(r\"^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$\")"
+                  rule: self.matches(r"^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$")
               topics:
                 description: Which of the stage's queues to read. Defaults to all but its bypass queues.
                 items:
@@ -228,7 +228,7 @@ spec:
                   type: string
                   x-kubernetes-validations:
                   - message: "must be a Kafka topic name: at most 249 letters, digits, dots, underscores and hyphens"
-                    rule: "self.matches(r\"^[\\w.-]+$\") && !(self in ['.', '..'])"
+                    rule: self.matches(r"^[\w.-]+$") && !(self in ['.', '..'])
                 maxItems: 256
                 minItems: 1
                 type: array
@@ -259,7 +259,7 @@ spec:
                       description: message is a human readable message indicating details about the transition. This may be an empty string.
                       type: string
                     observedGeneration:
-                      description: "observedGeneration represents the .metadata.generation that the condition was set based upon. For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date with respect to the current state of the instance."
+                      description: observedGeneration represents the .metadata.generation that the condition was set based upon. For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date with respect to the current state of the instance.
                       format: int64
                       type: integer
                     reason:
@@ -313,7 +313,7 @@ spec:
                 - Failed
                 type: string
               progress:
-                description: "The part of the range's offsets that is committed, such as 42%."
+                description: The part of the range's offsets that is committed, such as 42%.
                 type: string
               resetToken:
                 description: The resetToken that the run is for.
@@ -367,38 +367,38 @@ spec:
         type: object
         x-kubernetes-validations:
         - message: metadata.name must be a DNS label of at most 40 lower-case letters, digits and inner hyphens, such as reindex-orders
-          rule: "self.metadata.name.matches(r\"^[a-z0-9]([a-z0-9-]{0,38}[a-z0-9])?$\")"
-        - fieldPath: ".spec.pipeline"
+          rule: self.metadata.name.matches(r"^[a-z0-9]([a-z0-9-]{0,38}[a-z0-9])?$")
+        - fieldPath: .spec.pipeline
           message: cannot change once the job has started; change resetToken too, to start it over
           rule: "!(oldSelf.?status.?consumerGroup.hasValue()) || (has(self.spec) && has(self.spec.resetToken) ? self.spec.resetToken : '') != (has(oldSelf.status) && has(oldSelf.status.resetToken) ? oldSelf.status.resetToken : '') || has(self.spec.pipeline) == has(oldSelf.spec.pipeline) && (!has(self.spec.pipeline) || self.spec.pipeline == oldSelf.spec.pipeline)"
-        - fieldPath: ".spec.stage"
+        - fieldPath: .spec.stage
           message: cannot change once the job has started; change resetToken too, to start it over
           rule: "!(oldSelf.?status.?consumerGroup.hasValue()) || (has(self.spec) && has(self.spec.resetToken) ? self.spec.resetToken : '') != (has(oldSelf.status) && has(oldSelf.status.resetToken) ? oldSelf.status.resetToken : '') || has(self.spec.stage) == has(oldSelf.spec.stage) && (!has(self.spec.stage) || self.spec.stage == oldSelf.spec.stage)"
-        - fieldPath: ".spec.topics"
+        - fieldPath: .spec.topics
           message: cannot change once the job has started; change resetToken too, to start it over
           rule: "!(oldSelf.?status.?consumerGroup.hasValue()) || (has(self.spec) && has(self.spec.resetToken) ? self.spec.resetToken : '') != (has(oldSelf.status) && has(oldSelf.status.resetToken) ? oldSelf.status.resetToken : '') || has(self.spec.topics) == has(oldSelf.spec.topics) && (!has(self.spec.topics) || self.spec.topics == oldSelf.spec.topics)"
-        - fieldPath: ".spec.range"
+        - fieldPath: .spec.range
           message: cannot change once the job has started; change resetToken too, to start it over
           rule: "!(oldSelf.?status.?consumerGroup.hasValue()) || (has(self.spec) && has(self.spec.resetToken) ? self.spec.resetToken : '') != (has(oldSelf.status) && has(oldSelf.status.resetToken) ? oldSelf.status.resetToken : '') || has(self.spec.range) == has(oldSelf.spec.range) && (!has(self.spec.range) || self.spec.range == oldSelf.spec.range)"
-        - fieldPath: ".spec.deployment"
+        - fieldPath: .spec.deployment
           message: cannot change while the job runs; delete the job and apply it again to resume with this, or change resetToken too, to start it over
           rule: "!(oldSelf.?status.?phase.orValue('') in ['Running', 'Finalizing']) || (has(self.spec) && has(self.spec.resetToken) ? self.spec.resetToken : '') != (has(oldSelf.status) && has(oldSelf.status.resetToken) ? oldSelf.status.resetToken : '') || has(self.spec.deployment) == has(oldSelf.spec.deployment) && (!has(self.spec.deployment) || self.spec.deployment == oldSelf.spec.deployment)"
-        - fieldPath: ".spec.clients"
+        - fieldPath: .spec.clients
           message: cannot change while the job runs; delete the job and apply it again to resume with this, or change resetToken too, to start it over
           rule: "!(oldSelf.?status.?phase.orValue('') in ['Running', 'Finalizing']) || (has(self.spec) && has(self.spec.resetToken) ? self.spec.resetToken : '') != (has(oldSelf.status) && has(oldSelf.status.resetToken) ? oldSelf.status.resetToken : '') || has(self.spec.clients) == has(oldSelf.spec.clients) && (!has(self.spec.clients) || self.spec.clients == oldSelf.spec.clients)"
-        - fieldPath: ".spec.nodeSelector"
+        - fieldPath: .spec.nodeSelector
           message: cannot change while the job runs; delete the job and apply it again to resume with this, or change resetToken too, to start it over
           rule: "!(oldSelf.?status.?phase.orValue('') in ['Running', 'Finalizing']) || (has(self.spec) && has(self.spec.resetToken) ? self.spec.resetToken : '') != (has(oldSelf.status) && has(oldSelf.status.resetToken) ? oldSelf.status.resetToken : '') || has(self.spec.nodeSelector) == has(oldSelf.spec.nodeSelector) && (!has(self.spec.nodeSelector) || self.spec.nodeSelector == oldSelf.spec.nodeSelector)"
-        - fieldPath: ".spec.podLabels"
+        - fieldPath: .spec.podLabels
           message: cannot change while the job runs; delete the job and apply it again to resume with this, or change resetToken too, to start it over
           rule: "!(oldSelf.?status.?phase.orValue('') in ['Running', 'Finalizing']) || (has(self.spec) && has(self.spec.resetToken) ? self.spec.resetToken : '') != (has(oldSelf.status) && has(oldSelf.status.resetToken) ? oldSelf.status.resetToken : '') || has(self.spec.podLabels) == has(oldSelf.spec.podLabels) && (!has(self.spec.podLabels) || self.spec.podLabels == oldSelf.spec.podLabels)"
-        - fieldPath: ".spec.requires"
+        - fieldPath: .spec.requires
           message: cannot change while the job runs; delete the job and apply it again to resume with this, or change resetToken too, to start it over
           rule: "!(oldSelf.?status.?phase.orValue('') in ['Running', 'Finalizing']) || (has(self.spec) && has(self.spec.resetToken) ? self.spec.resetToken : '') != (has(oldSelf.status) && has(oldSelf.status.resetToken) ? oldSelf.status.resetToken : '') || has(self.spec.requires) == has(oldSelf.spec.requires) && (!has(self.spec.requires) || self.spec.requires == oldSelf.spec.requires)"
-        - fieldPath: ".spec.snapshots"
+        - fieldPath: .spec.snapshots
           message: cannot change while the job runs; delete the job and apply it again to resume with this, or change resetToken too, to start it over
           rule: "!(oldSelf.?status.?phase.orValue('') in ['Running', 'Finalizing']) || (has(self.spec) && has(self.spec.resetToken) ? self.spec.resetToken : '') != (has(oldSelf.status) && has(oldSelf.status.resetToken) ? oldSelf.status.resetToken : '') || has(self.spec.snapshots) == has(oldSelf.spec.snapshots) && (!has(self.spec.snapshots) || self.spec.snapshots == oldSelf.spec.snapshots)"
-        - fieldPath: ".spec.afterwards"
+        - fieldPath: .spec.afterwards
           message: cannot change while the job runs; delete the job and apply it again to resume with this, or change resetToken too, to start it over
           rule: "!(oldSelf.?status.?phase.orValue('') in ['Running', 'Finalizing']) || (has(self.spec) && has(self.spec.resetToken) ? self.spec.resetToken : '') != (has(oldSelf.status) && has(oldSelf.status.resetToken) ? oldSelf.status.resetToken : '') || has(self.spec.afterwards) == has(oldSelf.spec.afterwards) && (!has(self.spec.afterwards) || self.spec.afterwards == oldSelf.spec.afterwards)"
     served: true

@@ -14,29 +14,29 @@ spec:
   scope: Namespaced
   versions:
   - additionalPrinterColumns:
-    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].status"
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
-    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].reason"
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
       name: Reason
       type: string
-    - jsonPath: ".status.conditions[?(@.type==\"InSync\")].status"
+    - jsonPath: .status.conditions[?(@.type=="InSync")].status
       name: Synced
       type: string
-    - jsonPath: ".status.messageTimeout"
+    - jsonPath: .status.messageTimeout
       name: Timeout
       type: string
-    - jsonPath: ".status.tick"
+    - jsonPath: .status.tick
       name: Tick
       type: string
-    - jsonPath: ".metadata.creationTimestamp"
+    - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
-    - jsonPath: ".spec.suspend"
+    - jsonPath: .spec.suspend
       name: Suspended
       priority: 1
       type: boolean
-    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].message"
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
       priority: 1
       type: string
@@ -52,12 +52,12 @@ spec:
                 description: How sidecars reach Kafka. Required when any stage has deliver.
                 properties:
                   bootstrapServers:
-                    description: "The brokers to contact first, as host:port pairs separated by commas."
+                    description: The brokers to contact first, as host:port pairs separated by commas.
                     maxLength: 4096
                     type: string
                     x-kubernetes-validations:
-                    - message: "must be host:port pairs separated by commas, with no scheme, such as kafka-0:9092,kafka-1:9092"
-                      rule: "self.matches(r\"^([\\w.-]+|\\[[0-9A-Fa-f:.]+\\])(:[0-9]+)?(, *([\\w.-]+|\\[[0-9A-Fa-f:.]+\\])(:[0-9]+)?)*$\")"
+                    - message: must be host:port pairs separated by commas, with no scheme, such as kafka-0:9092,kafka-1:9092
+                      rule: self.matches(r"^([\w.-]+|\[[0-9A-Fa-f:.]+\])(:[0-9]+)?(, *([\w.-]+|\[[0-9A-Fa-f:.]+\])(:[0-9]+)?)*$")
                   properties:
                     additionalProperties:
                       maxLength: 255
@@ -66,8 +66,8 @@ spec:
                     maxProperties: 32
                     type: object
                     x-kubernetes-validations:
-                    - messageExpression: "self.filter(name, !(name in [\"broker.address.family\", \"check.crcs\", \"client.dns.lookup\", \"client.id\", \"client.rack\", \"compression.type\", \"connections.max.idle.ms\", \"group.protocol\", \"heartbeat.interval.ms\", \"isolation.level\", \"max.poll.interval.ms\", \"message.max.bytes\", \"metadata.max.age.ms\", \"partition.assignment.strategy\", \"reconnect.backoff.max.ms\", \"reconnect.backoff.ms\", \"session.timeout.ms\", \"socket.connection.setup.timeout.ms\", \"socket.keepalive.enable\", \"socket.timeout.ms\", \"topic.metadata.refresh.interval.ms\"]))[0] + ' is not allowed; use one of broker.address.family, check.crcs, client.dns.lookup, client.id, client.rack, compression.type, connections.max.idle.ms, group.protocol, heartbeat.interval.ms, isolation.level, max.poll.interval.ms, message.max.bytes, metadata.max.age.ms, partition.assignment.strategy, reconnect.backoff.max.ms, reconnect.backoff.ms, session.timeout.ms, socket.connection.setup.timeout.ms, socket.keepalive.enable, socket.timeout.ms, topic.metadata.refresh.interval.ms. TLS and SASL settings go in a Secret that the pod names in the annotation weir.dev/kafka-secret'"
-                      rule: "self.all(name, name in [\"broker.address.family\", \"check.crcs\", \"client.dns.lookup\", \"client.id\", \"client.rack\", \"compression.type\", \"connections.max.idle.ms\", \"group.protocol\", \"heartbeat.interval.ms\", \"isolation.level\", \"max.poll.interval.ms\", \"message.max.bytes\", \"metadata.max.age.ms\", \"partition.assignment.strategy\", \"reconnect.backoff.max.ms\", \"reconnect.backoff.ms\", \"session.timeout.ms\", \"socket.connection.setup.timeout.ms\", \"socket.keepalive.enable\", \"socket.timeout.ms\", \"topic.metadata.refresh.interval.ms\"])"
+                    - messageExpression: self.filter(name, !(name in ["broker.address.family", "check.crcs", "client.dns.lookup", "client.id", "client.rack", "compression.type", "connections.max.idle.ms", "group.protocol", "heartbeat.interval.ms", "isolation.level", "max.poll.interval.ms", "message.max.bytes", "metadata.max.age.ms", "partition.assignment.strategy", "reconnect.backoff.max.ms", "reconnect.backoff.ms", "session.timeout.ms", "socket.connection.setup.timeout.ms", "socket.keepalive.enable", "socket.timeout.ms", "topic.metadata.refresh.interval.ms"]))[0] + ' is not allowed; use one of broker.address.family, check.crcs, client.dns.lookup, client.id, client.rack, compression.type, connections.max.idle.ms, group.protocol, heartbeat.interval.ms, isolation.level, max.poll.interval.ms, message.max.bytes, metadata.max.age.ms, partition.assignment.strategy, reconnect.backoff.max.ms, reconnect.backoff.ms, session.timeout.ms, socket.connection.setup.timeout.ms, socket.keepalive.enable, socket.timeout.ms, topic.metadata.refresh.interval.ms. TLS and SASL settings go in a Secret that the pod names in the annotation weir.dev/kafka-secret'
+                      rule: self.all(name, name in ["broker.address.family", "check.crcs", "client.dns.lookup", "client.id", "client.rack", "compression.type", "connections.max.idle.ms", "group.protocol", "heartbeat.interval.ms", "isolation.level", "max.poll.interval.ms", "message.max.bytes", "metadata.max.age.ms", "partition.assignment.strategy", "reconnect.backoff.max.ms", "reconnect.backoff.ms", "session.timeout.ms", "socket.connection.setup.timeout.ms", "socket.keepalive.enable", "socket.timeout.ms", "topic.metadata.refresh.interval.ms"])
                 type: object
               messageTimeout:
                 description: How long a record has to pass through the stages. Every batch timeout is derived from it. Defaults to 30s.
@@ -75,7 +75,7 @@ spec:
                 type: string
                 x-kubernetes-validations:
                 - message: must be a duration from 1ms to 24h in whole milliseconds, with a unit (ms, s, m or h), such as 500ms or 1m30s
-                  rule: "self.matches(r\"^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$\") && duration(self) >= duration('1ms') && duration(self) <= duration('24h')"
+                  rule: self.matches(r"^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$") && duration(self) >= duration('1ms') && duration(self) <= duration('24h')
               stages:
                 description: The stages, in any order.
                 items:
@@ -86,7 +86,7 @@ spec:
                       type: string
                       x-kubernetes-validations:
                       - message: must be 1 to 255 characters, none of them a control character
-                        rule: "self.matches(r\"^[^[:cntrl:]]+$\")"
+                        rule: self.matches(r"^[^[:cntrl:]]+$")
                     deliver:
                       description: How a sidecar hands records to the app. Without it the stage has only its ConfigMaps.
                       properties:
@@ -105,7 +105,7 @@ spec:
                               x-kubernetes-list-type: set
                               x-kubernetes-validations:
                               - message: may not hold 1xx, 2xx or 401, 403, 404, 405, 413, 429, 502, 503, 504, which already have a meaning; have the app answer another status, such as 422
-                                rule: "self.all(status, status >= 300 && !(status in [401, 403, 404, 405, 413, 429, 502, 503, 504]))"
+                                rule: self.all(status, status >= 300 && !(status in [401, 403, 404, 405, 413, 429, 502, 503, 504]))
                             deferredAcks:
                               description: "Lets the app answer 202 and settle the batch later, at the batch's ackUrl. Its records stay in flight until then. Defaults to false: a 202 settles the batch like any other 2xx."
                               type: boolean
@@ -126,7 +126,7 @@ spec:
                               type: string
                               x-kubernetes-validations:
                               - message: must be a URI path that starts with a slash, such as /batches; percent-encode spaces and other special characters
-                                rule: "self.matches(r\"^/[\\w.~!$&'()*+,;=:@%/?-]*$\")"
+                                rule: self.matches(r"^/[\w.~!$&'()*+,;=:@%/?-]*$")
                             port:
                               description: The port that the app listens on. Not 9470, which is the sidecar's own.
                               format: int32
@@ -135,7 +135,7 @@ spec:
                               type: integer
                               x-kubernetes-validations:
                               - message: is the sidecar's own port; have the app listen on another
-                                rule: "self != 9470"
+                                rule: self != 9470
                           required:
                           - port
                           type: object
@@ -150,12 +150,12 @@ spec:
                               type: integer
                               x-kubernetes-validations:
                               - message: is the sidecar's own port; have the app listen on another
-                                rule: "self != 9470"
+                                rule: self != 9470
                           type: object
                       type: object
                       x-kubernetes-validations:
                       - message: needs either http or proxy; keep one of them
-                        rule: "has(self.http) != has(self.proxy)"
+                        rule: has(self.http) != has(self.proxy)
                     flowControl:
                       description: The cap on records that the app has been handed and has not settled.
                       properties:
@@ -168,7 +168,7 @@ spec:
                               type: string
                               x-kubernetes-validations:
                               - message: must be key, header.NAME or value.DOTTED.PATH, in at most 255 characters and with no spaces, such as header.record_id or value.order.id
-                                rule: "self.matches(r\"^(key|header\\.[^[:cntrl:] ]+|value(\\.[^[:cntrl:] .]+)+)$\")"
+                                rule: self.matches(r"^(key|header\.[^[:cntrl:] ]+|value(\.[^[:cntrl:] .]+)+)$")
                             onTimeout:
                               description: |-
                                 What happens to a record whose event does not come. Defaults to Retry.
@@ -186,14 +186,14 @@ spec:
                               type: string
                               x-kubernetes-validations:
                               - message: must be key, header.NAME or value.DOTTED.PATH, in at most 255 characters and with no spaces, such as header.record_id or value.order.id
-                                rule: "self.matches(r\"^(key|header\\.[^[:cntrl:] ]+|value(\\.[^[:cntrl:] .]+)+)$\")"
+                                rule: self.matches(r"^(key|header\.[^[:cntrl:] ]+|value(\.[^[:cntrl:] .]+)+)$")
                             timeout:
                               description: How long a record waits for its event. Defaults to messageTimeout.
                               maxLength: 24
                               type: string
                               x-kubernetes-validations:
                               - message: must be a duration from 1ms to 24h in whole milliseconds, with a unit (ms, s, m or h), such as 500ms or 1m30s
-                                rule: "self.matches(r\"^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$\") && duration(self) >= duration('1ms') && duration(self) <= duration('24h')"
+                                rule: self.matches(r"^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$") && duration(self) >= duration('1ms') && duration(self) <= duration('24h')
                             topics:
                               description: The topics on which the events appear, such as one for successes and one for errors.
                               items:
@@ -201,7 +201,7 @@ spec:
                                 type: string
                                 x-kubernetes-validations:
                                 - message: "must be a Kafka topic name: at most 249 letters, digits, dots, underscores and hyphens"
-                                  rule: "self.matches(r\"^[\\w.-]+$\") && !(self in ['.', '..'])"
+                                  rule: self.matches(r"^[\w.-]+$") && !(self in ['.', '..'])
                               maxItems: 16
                               minItems: 1
                               type: array
@@ -216,7 +216,7 @@ spec:
                           type: string
                           x-kubernetes-validations:
                           - message: "must be a Kafka topic name: at most 249 letters, digits, dots, underscores and hyphens"
-                            rule: "self.matches(r\"^[\\w.-]+$\") && !(self in ['.', '..'])"
+                            rule: self.matches(r"^[\w.-]+$") && !(self in ['.', '..'])
                         maxInFlight:
                           description: The most records in flight. Defaults to ten times the largest batch size among the queues that are not bypass. With deliver.proxy it is the most fetched and not yet committed, and unset there is no cap.
                           format: int32
@@ -240,7 +240,7 @@ spec:
                           type: string
                       type: object
                       x-kubernetes-validations:
-                      - fieldPath: ".resumeThreshold"
+                      - fieldPath: .resumeThreshold
                         message: must be below maxInFlight; lower it, or leave it out for half of maxInFlight
                         rule: "!has(self.resumeThreshold) || !has(self.maxInFlight) || self.resumeThreshold < self.maxInFlight"
                     formats:
@@ -265,7 +265,7 @@ spec:
                       type: string
                       x-kubernetes-validations:
                       - message: "must be a DNS label: at most 63 lower-case letters, digits and inner hyphens, such as order-index"
-                        rule: "self.matches(r\"^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$\")"
+                        rule: self.matches(r"^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$")
                     ordering:
                       description: |-
                         Which records may be in flight together. Defaults to Key.
@@ -287,17 +287,17 @@ spec:
                               groupBy:
                                 description: "Fills one batch for each value of this field: key, header.NAME or value.DOTTED.PATH. A record without it is in the group \"default\"."
                                 maxLength: 255
-                                pattern: "^(key|header\\.[^[:cntrl:] ]+|value(\\.[^[:cntrl:] .]+)+)$"
+                                pattern: ^(key|header\.[^[:cntrl:] ]+|value(\.[^[:cntrl:] .]+)+)$
                                 type: string
                                 x-kubernetes-validations:
                                 - message: must be key, header.NAME or value.DOTTED.PATH, in at most 255 characters and with no spaces, such as header.record_id or value.order.id
-                                  rule: "self == 'key' || self.startsWith('header.') || self.startsWith('value.')"
+                                  rule: self == 'key' || self.startsWith('header.') || self.startsWith('value.')
                               maxBytes:
                                 description: The most bytes of keys, values and headers in a batch, such as 512Ki, up to 64Mi. A larger record is sent alone. Defaults to 1Mi.
                                 maxLength: 24
                                 maximum: 67108864.0
                                 minimum: 1.0
-                                pattern: "^[0-9]+(Ki|Mi|k|M)?$"
+                                pattern: ^[0-9]+(Ki|Mi|k|M)?$
                                 x-kubernetes-int-or-string: true
                               size:
                                 description: The most records in a batch; 1 turns batching off. Defaults to 100, or to flowControl.maxInFlight if that is less; and to 1 for a bypass queue or one above the stage's lowest priority.
@@ -311,7 +311,7 @@ spec:
                                 type: string
                                 x-kubernetes-validations:
                                 - message: must be a duration from 0s to 24h in whole milliseconds, with a unit (ms, s, m or h), such as 500ms or 1m30s
-                                  rule: "self.matches(r\"^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$\") && duration(self) >= duration('0ms') && duration(self) <= duration('24h')"
+                                  rule: self.matches(r"^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$") && duration(self) >= duration('0ms') && duration(self) <= duration('24h')
                             type: object
                           bypass:
                             description: Lets this queue's records ignore the cap and the rate, as manual operations should. Defaults to false.
@@ -322,25 +322,25 @@ spec:
                               groupBy:
                                 description: "The field that names a record's group: key, header.NAME or value.DOTTED.PATH. Groups are per partition, so key by it. Unset, or for a record without it, the group is \"default\"."
                                 maxLength: 255
-                                pattern: "^(key|header\\.[^[:cntrl:] ]+|value(\\.[^[:cntrl:] .]+)+)$"
+                                pattern: ^(key|header\.[^[:cntrl:] ]+|value(\.[^[:cntrl:] .]+)+)$
                                 type: string
                                 x-kubernetes-validations:
                                 - message: must be key, header.NAME or value.DOTTED.PATH, in at most 255 characters and with no spaces, such as header.record_id or value.order.id
-                                  rule: "self == 'key' || self.startsWith('header.') || self.startsWith('value.')"
+                                  rule: self == 'key' || self.startsWith('header.') || self.startsWith('value.')
                               idleTimeout:
                                 description: A group expires this long after its last record. Unset, only maxAge counts.
                                 maxLength: 24
                                 type: string
                                 x-kubernetes-validations:
                                 - message: must be a duration from 1ms to 24h in whole milliseconds, with a unit (ms, s, m or h), such as 500ms or 1m30s
-                                  rule: "self.matches(r\"^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$\") && duration(self) >= duration('1ms') && duration(self) <= duration('24h')"
+                                  rule: self.matches(r"^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$") && duration(self) >= duration('1ms') && duration(self) <= duration('24h')
                               maxAge:
                                 description: A group expires this long after its first record. Keep it well below the topic's retention. Defaults to 1h.
                                 maxLength: 24
                                 type: string
                                 x-kubernetes-validations:
                                 - message: must be a duration from 1ms to 24h in whole milliseconds, with a unit (ms, s, m or h), such as 500ms or 1m30s
-                                  rule: "self.matches(r\"^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$\") && duration(self) >= duration('1ms') && duration(self) <= duration('24h')"
+                                  rule: self.matches(r"^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$") && duration(self) >= duration('1ms') && duration(self) <= duration('24h')
                               onExpire:
                                 description: |-
                                   What happens to a group that expires. Defaults to Emit.
@@ -356,17 +356,17 @@ spec:
                                 description: The record that releases its group. It is delivered last, after the rest has settled.
                                 properties:
                                   equals:
-                                    description: "The text that the field must have. It is a string, and matches a JSON number or boolean as written, so quote \"7\" and \"true\"."
+                                    description: The text that the field must have. It is a string, and matches a JSON number or boolean as written, so quote "7" and "true".
                                     maxLength: 255
                                     type: string
                                   field:
                                     description: "Where to look: key, header.NAME or value.DOTTED.PATH."
                                     maxLength: 255
-                                    pattern: "^(key|header\\.[^[:cntrl:] ]+|value(\\.[^[:cntrl:] .]+)+)$"
+                                    pattern: ^(key|header\.[^[:cntrl:] ]+|value(\.[^[:cntrl:] .]+)+)$
                                     type: string
                                     x-kubernetes-validations:
                                     - message: must be key, header.NAME or value.DOTTED.PATH, in at most 255 characters and with no spaces, such as header.record_id or value.order.id
-                                      rule: "self == 'key' || self.startsWith('header.') || self.startsWith('value.')"
+                                      rule: self == 'key' || self.startsWith('header.') || self.startsWith('value.')
                                 required:
                                 - field
                                 - equals
@@ -392,7 +392,7 @@ spec:
                             type: string
                             x-kubernetes-validations:
                             - message: "must be a Kafka topic name: at most 249 letters, digits, dots, underscores and hyphens"
-                              rule: "self.matches(r\"^[\\w.-]+$\") && !(self in ['.', '..'])"
+                              rule: self.matches(r"^[\w.-]+$") && !(self in ['.', '..'])
                         required:
                         - topic
                         type: object
@@ -445,7 +445,7 @@ spec:
                           type: string
                           x-kubernetes-validations:
                           - message: must be a duration from 100ms to 24h in whole milliseconds, with a unit (ms, s, m or h), such as 500ms or 1m30s
-                            rule: "self.matches(r\"^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$\") && duration(self) >= duration('100ms') && duration(self) <= duration('24h')"
+                            rule: self.matches(r"^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$") && duration(self) >= duration('100ms') && duration(self) <= duration('24h')
                         max:
                           description: The limit over all of the stage's partitions, split between them as sharing says.
                           format: int32
@@ -467,17 +467,17 @@ spec:
                       type: object
                       x-kubernetes-validations:
                       - message: limits nothing; set max, maxPerPartition or adaptive, or remove rate
-                        rule: "has(self.max) || has(self.maxPerPartition) || has(self.adaptive)"
-                      - fieldPath: ".minPerPartition"
+                        rule: has(self.max) || has(self.maxPerPartition) || has(self.adaptive)
+                      - fieldPath: .minPerPartition
                         message: is above maxPerPartition; lower it or raise maxPerPartition
                         rule: "!has(self.minPerPartition) || !has(self.maxPerPartition) || self.minPerPartition <= self.maxPerPartition"
-                      - fieldPath: ".adaptive.min"
+                      - fieldPath: .adaptive.min
                         message: is above rate.max; lower it or raise rate.max
                         rule: "!has(self.max) || !has(self.adaptive) || !has(self.adaptive.min) || self.adaptive.min <= self.max"
-                      - fieldPath: ".adaptive.initial"
+                      - fieldPath: .adaptive.initial
                         message: is above rate.max; lower it or raise rate.max
                         rule: "!has(self.max) || !has(self.adaptive) || !has(self.adaptive.initial) || self.adaptive.initial <= self.max"
-                      - fieldPath: ".adaptive.initial"
+                      - fieldPath: .adaptive.initial
                         message: is below adaptive.min; raise it or lower adaptive.min
                         rule: "!has(self.adaptive) || !has(self.adaptive.initial) || !has(self.adaptive.min) || self.adaptive.min <= self.adaptive.initial"
                     retry:
@@ -495,24 +495,24 @@ spec:
                           type: string
                           x-kubernetes-validations:
                           - message: must be a duration from 1ms to 24h in whole milliseconds, with a unit (ms, s, m or h), such as 500ms or 1m30s
-                            rule: "self.matches(r\"^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$\") && duration(self) >= duration('1ms') && duration(self) <= duration('24h')"
+                            rule: self.matches(r"^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$") && duration(self) >= duration('1ms') && duration(self) <= duration('24h')
                         deadLetterTopic:
                           description: The topic for records that have used up their attempts. Without it no record is ever dropped, and retries go on.
                           maxLength: 249
                           type: string
                           x-kubernetes-validations:
                           - message: "must be a Kafka topic name: at most 249 letters, digits, dots, underscores and hyphens"
-                            rule: "self.matches(r\"^[\\w.-]+$\") && !(self in ['.', '..'])"
+                            rule: self.matches(r"^[\w.-]+$") && !(self in ['.', '..'])
                         maxBackoff:
                           description: The longest wait between two attempts. Defaults to 30s, or to backoff if that is more.
                           maxLength: 24
                           type: string
                           x-kubernetes-validations:
                           - message: must be a duration from 1ms to 24h in whole milliseconds, with a unit (ms, s, m or h), such as 500ms or 1m30s
-                            rule: "self.matches(r\"^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$\") && duration(self) >= duration('1ms') && duration(self) <= duration('24h')"
+                            rule: self.matches(r"^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$") && duration(self) >= duration('1ms') && duration(self) <= duration('24h')
                       type: object
                       x-kubernetes-validations:
-                      - fieldPath: ".backoff"
+                      - fieldPath: .backoff
                         message: is above maxBackoff; lower it or raise maxBackoff
                         rule: "!has(self.backoff) || !has(self.maxBackoff) || duration(self.backoff) <= duration(self.maxBackoff)"
                     sharing:
@@ -549,43 +549,43 @@ spec:
                   - queues
                   type: object
                   x-kubernetes-validations:
-                  - fieldPath: ".flowControl.completion"
+                  - fieldPath: .flowControl.completion
                     message: needs deliver.http, since the proxy never looks inside a record; remove it, or use that
                     rule: "!has(self.deliver) || !has(self.deliver.proxy) || !has(self.flowControl) || !has(self.flowControl.completion)"
-                  - fieldPath: ".retry"
+                  - fieldPath: .retry
                     message: needs deliver.http, since the proxy never looks inside a record; remove it, or use that
                     rule: "!has(self.deliver) || !has(self.deliver.proxy) || !has(self.retry) || !(has(self.retry.attempts) || has(self.retry.backoff) || has(self.retry.maxBackoff) || has(self.retry.deadLetterTopic))"
-                  - fieldPath: ".queues"
+                  - fieldPath: .queues
                     message: a hold or a batch.groupBy needs deliver.http, since the proxy never looks inside a record; remove it, or use that
                     rule: "!has(self.deliver) || !has(self.deliver.proxy) || self.queues.all(q, !has(q.hold) && !(has(q.batch) && has(q.batch.groupBy)))"
-                  - fieldPath: ".consumerGroup"
+                  - fieldPath: .consumerGroup
                     message: is required with deliver; name the Kafka consumer group that holds this stage's offsets
                     rule: "!has(self.deliver) || has(self.consumerGroup)"
-                  - fieldPath: ".upstream"
+                  - fieldPath: .upstream
                     message: a stage cannot feed itself; remove its own name
                     rule: "!has(self.upstream) || !(self.name in self.upstream)"
-                  - fieldPath: ".flowControl.maxInFlight"
+                  - fieldPath: .flowControl.maxInFlight
                     message: is below a queue's batch.size; raise it or lower the batch size
                     rule: "!has(self.flowControl) || !has(self.flowControl.maxInFlight) || self.queues.all(q, (has(q.bypass) && q.bypass) || !has(q.batch) || !has(q.batch.size) || q.batch.size <= self.flowControl.maxInFlight)"
-                  - fieldPath: ".retry.deadLetterTopic"
+                  - fieldPath: .retry.deadLetterTopic
                     message: is required with deliver.http.deadLetterOn; name the topic for those records
                     rule: "!has(self.deliver) || !has(self.deliver.http) || !has(self.deliver.http.deadLetterOn) || size(self.deliver.http.deadLetterOn) == 0 || (has(self.retry) && has(self.retry.deadLetterTopic))"
-                  - fieldPath: ".retry.deadLetterTopic"
+                  - fieldPath: .retry.deadLetterTopic
                     message: is one of the stage's own topics, so dead letters would come back; choose another
                     rule: "!has(self.retry) || !has(self.retry.deadLetterTopic) || self.queues.all(q, q.topic != self.retry.deadLetterTopic)"
-                  - fieldPath: ".retry.deadLetterTopic"
+                  - fieldPath: .retry.deadLetterTopic
                     message: "is required with completion.onTimeout: DeadLetter; name the topic for those records"
                     rule: "!has(self.flowControl) || !has(self.flowControl.completion) || !has(self.flowControl.completion.onTimeout) || self.flowControl.completion.onTimeout != 'DeadLetter' || (has(self.retry) && has(self.retry.deadLetterTopic))"
-                  - fieldPath: ".retry.deadLetterTopic"
+                  - fieldPath: .retry.deadLetterTopic
                     message: "is required with hold.onExpire: DeadLetter; name the topic for those records"
                     rule: "!has(self.deliver) || (has(self.retry) && has(self.retry.deadLetterTopic)) || self.queues.all(q, !has(q.hold) || !has(q.hold.onExpire) || q.hold.onExpire != 'DeadLetter')"
-                  - fieldPath: ".queues"
+                  - fieldPath: .queues
                     message: the minShares sum to more than 100 percent; lower them to at most 100 in all
                     rule: "self.queues.map(q, has(q.minShare) && !(has(q.bypass) && q.bypass) ? q.minShare : 0).sum() <= 100"
-                  - fieldPath: ".flowControl.ledgerTopic"
+                  - fieldPath: .flowControl.ledgerTopic
                     message: is required, since consumerGroup followed by -weir-ledger is not a legal topic name; set ledgerTopic to at most 249 letters, digits, dots, underscores and hyphens
                     rule: "!has(self.deliver) || has(self.deliver.proxy) || (has(self.flowControl) && has(self.flowControl.scope) && self.flowControl.scope == 'Pod') || (has(self.flowControl) && has(self.flowControl.ledgerTopic)) || !has(self.consumerGroup) || (size(self.consumerGroup) <= 237 && self.consumerGroup.matches('^[A-Za-z0-9._-]+$'))"
-                  - fieldPath: ".flowControl.ledgerTopic"
+                  - fieldPath: .flowControl.ledgerTopic
                     message: is also a queue of the stage; the ledger needs a topic of its own, so set ledgerTopic to another
                     rule: "!has(self.deliver) || has(self.deliver.proxy) || (has(self.flowControl) && has(self.flowControl.scope) && self.flowControl.scope == 'Pod') || !(has(self.flowControl) && has(self.flowControl.ledgerTopic)) || self.queues.all(q, q.topic != self.flowControl.ledgerTopic)"
                 maxItems: 64
@@ -603,18 +603,18 @@ spec:
                 type: string
                 x-kubernetes-validations:
                 - message: must be a duration from 1ms to 24h in whole milliseconds, with a unit (ms, s, m or h), such as 500ms or 1m30s
-                  rule: "self.matches(r\"^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$\") && duration(self) >= duration('1ms') && duration(self) <= duration('24h')"
+                  rule: self.matches(r"^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$") && duration(self) >= duration('1ms') && duration(self) <= duration('24h')
             required:
             - stages
             type: object
             x-kubernetes-validations:
-            - fieldPath: ".messageTimeout"
+            - fieldPath: .messageTimeout
               message: must be more than twice timeoutMargin (1s unless set); raise it or lower timeoutMargin
               rule: "duration(has(self.messageTimeout) ? self.messageTimeout : '30s') - duration(has(self.timeoutMargin) ? self.timeoutMargin : '1s') > duration(has(self.timeoutMargin) ? self.timeoutMargin : '1s')"
-            - fieldPath: ".kafka.bootstrapServers"
-              message: "is required when a stage has deliver; name the brokers, such as kafka:9092"
-              rule: "(has(self.kafka) && has(self.kafka.bootstrapServers)) || self.stages.all(s, !has(s.deliver))"
-            - fieldPath: ".stages"
+            - fieldPath: .kafka.bootstrapServers
+              message: is required when a stage has deliver; name the brokers, such as kafka:9092
+              rule: (has(self.kafka) && has(self.kafka.bootstrapServers)) || self.stages.all(s, !has(s.deliver))
+            - fieldPath: .stages
               message: upstream may name only stages of this Pipeline; correct the name or add the stage
               rule: "[self.stages.map(s, s.name)].all(names, self.stages.all(s, !has(s.upstream) || s.upstream.all(u, u in names)))"
           status:
@@ -635,7 +635,7 @@ spec:
                       description: message is a human readable message indicating details about the transition. This may be an empty string.
                       type: string
                     observedGeneration:
-                      description: "observedGeneration represents the .metadata.generation that the condition was set based upon. For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date with respect to the current state of the instance."
+                      description: observedGeneration represents the .metadata.generation that the condition was set based upon. For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date with respect to the current state of the instance.
                       format: int64
                       type: integer
                     reason:
@@ -711,6 +711,11 @@ spec:
                     name:
                       description: The stage's name.
                       type: string
+                    requires:
+                      description: The features that its sidecars must have. One of an earlier release refuses the policy.
+                      items:
+                        type: string
+                      type: array
                     resumeThreshold:
                       description: The count in flight at or below which delivery resumes.
                       format: int32
@@ -748,7 +753,7 @@ spec:
         type: object
         x-kubernetes-validations:
         - message: "metadata.name must be a DNS label: at most 63 lower-case letters, digits and inner hyphens, such as order-index"
-          rule: "self.metadata.name.matches(r\"^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$\")"
+          rule: self.metadata.name.matches(r"^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$")
     served: true
     storage: true
     subresources:

@@ -57,7 +57,7 @@ pub(crate) async fn run(args: Args) -> Result<(), Error> {
             metrics.clone(),
         );
         tokio::spawn(updater);
-        let routes = webhook::routes(sidecar, metrics.clone());
+        let routes = webhook::routes(client.clone(), sidecar, metrics.clone());
         webhooks = Some(webhook::serve(
             listener,
             routes,

@@ -1,6 +1,7 @@
 //! The HTTPS server that the API server asks about Pods and Weir's resources, and its certificate.
 
 mod certificate;
+mod outdated;
 mod routes;
 mod server;
 pub(crate) mod settings;

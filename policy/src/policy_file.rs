@@ -70,11 +70,6 @@ impl PolicyFile {
         Self { revision, plan }
     }
 
-    /// The features that a sidecar must have to enforce it, by name.
-    pub fn requires(&self) -> Vec<String> {
-        Features::KNOWN.used_by(&self.plan)
-    }
-
     /// The file's text, in the oldest format that can hold its plan.
     pub fn to_json(&self) -> String {
         self.to_json_with(Features::KNOWN)

@@ -193,6 +193,11 @@ impl Sidecar {
         }
     }
 
+    /// The port of its routes, on loopback.
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+
     /// The status and body of one of its routes.
     #[track_caller]
     pub fn get(&self, path: &str) -> (u16, String) {

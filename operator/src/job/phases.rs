@@ -25,8 +25,8 @@ pub(super) struct Step {
     pub(super) status: PipelineJobStatus,
     pub(super) reason: &'static str,
     pub(super) message: String,
-    /// The clients' ConfigMap, and the revision in it.
-    pub(super) policy: Option<(ConfigMap, String)>,
+    /// The clients' ConfigMap, and the policy in it.
+    pub(super) policy: Option<(ConfigMap, PolicyFile)>,
     /// A Job to create.
     pub(super) create: Option<Value>,
     /// The name of one to delete, so that a later pass makes it anew.
@@ -241,7 +241,7 @@ impl Step {
         let mut map = weir_policy::internal::job_config_map(plan, &clients);
         map.owner_references_mut()
             .extend(observed.job.controller_owner_ref(&()));
-        self.policy = Some((map, PolicyFile::new(clients).revision));
+        self.policy = Some((map, PolicyFile::new(clients)));
         Ok(())
     }
 

@@ -8,7 +8,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::runtime::controller::Action;
 use kube::{Client, Resource, ResourceExt};
 use weir_policy::internal::sidecar::status_address;
-use weir_policy::internal::{Phase, PipelineJobStatus};
+use weir_policy::internal::{Features, Phase, PipelineJobStatus, PolicyFile};
 
 use super::names::is_of_run;
 use super::observe::{self, Observed};
@@ -23,6 +23,7 @@ use crate::pass::{self, Error, RETRY_AFTER_RACE};
 use crate::report::conditions::{ConditionBuilder, READY, RECONCILING, STALLED};
 use crate::report::event::Event;
 use crate::sidecar::settings::SidecarDefaults;
+use crate::sidecar::status::SidecarReport;
 
 /// Jobs are few, and only this tells of their clients' progress. So nothing they need is watched.
 const POLL: Duration = Duration::from_secs(2);
@@ -96,7 +97,12 @@ fn must_go(job: &Job, observed: &Observed, stored: &PipelineJobStatus) -> bool {
 }
 
 async fn start(writer: &Writer, observed: &Observed, step: &Step) -> kube::Result<()> {
-    if let Some((wanted, revision)) = &step.policy {
+    if let Some((wanted, PolicyFile { revision, plan })) = &step.policy {
+        let required = Features::KNOWN.used_by(plan);
+        // No nudge helps a sidecar that lacks a feature.
+        let is_behind = |answer: &SidecarReport| {
+            answer.revision.as_ref() != Some(revision) && answer.lacks(&required).is_empty()
+        };
         let current = observed.config_map.as_ref();
         let is_foreign = current.is_some_and(|map| !is_owned(map, &observed.job));
         let write = write_for(wanted.clone(), current).filter(|_| !is_foreign);
@@ -109,9 +115,7 @@ async fn start(writer: &Writer, observed: &Observed, step: &Step) -> kube::Resul
             .filter(|pod| status_address(pod).is_some())
         {
             let answer = observed.answers.get(&pod.name_any());
-            if write.is_some()
-                || answer.is_some_and(|answer| answer.revision.as_ref() != Some(revision))
-            {
+            if write.is_some() || answer.is_some_and(is_behind) {
                 writer.nudge(&pod.name_any(), revision).await;
             }
         }

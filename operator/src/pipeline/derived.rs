@@ -3,7 +3,7 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 use weir_policy::internal::{
-    EarlierTick, GoDuration, PipelineStatus, Plan, PlannedStage, PolicyFile, StageSummary,
+    EarlierTick, Features, GoDuration, PipelineStatus, Plan, PlannedStage, PolicyFile, StageSummary,
 };
 
 use super::desired::Verdict;
@@ -48,6 +48,7 @@ fn summary(stage: &PlannedStage) -> StageSummary {
     StageSummary {
         name: stage.plan.name.clone(),
         revision: PolicyFile::new(stage.plan.clone()).revision,
+        requires: Features::KNOWN.used_by(&stage.plan),
         sidecar: stage.plan.delivery.is_some(),
         depth: stage.depth,
         batch_size: stage.batch_size().get(),

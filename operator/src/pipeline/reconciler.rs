@@ -23,9 +23,9 @@ use crate::cluster::key::Key;
 use crate::cluster::write::Writer;
 use crate::metrics::Metrics;
 use crate::pass::{self, Error, RETRY, RETRY_AFTER_RACE};
-use crate::sidecar::status::ask;
+use crate::sidecar::status::{MAX_CONCURRENT_REQUESTS, ask};
 
-const MAX_CONCURRENT_PODS: usize = 32;
+const MAX_CONCURRENT_NUDGES: usize = 32;
 
 /// What a pass leaves for the next. Losing it costs one request to each sidecar.
 #[derive(Default)]
@@ -165,7 +165,7 @@ async fn roll_out(
 ) {
     let nudge = async |targets: Vec<Target<'_>>| {
         stream::iter(targets)
-            .for_each_concurrent(MAX_CONCURRENT_PODS, |target| {
+            .for_each_concurrent(MAX_CONCURRENT_NUDGES, |target| {
                 writer.nudge(&target.pod.name, target.revision)
             })
             .await;
@@ -175,7 +175,7 @@ async fn roll_out(
 
     let answers: Vec<_> = stream::iter(due.ask)
         .map(async |target| (ask(target.address).await, target))
-        .buffer_unordered(MAX_CONCURRENT_PODS)
+        .buffer_unordered(MAX_CONCURRENT_REQUESTS)
         .collect()
         .await;
     let now = Instant::now();

@@ -1,9 +1,11 @@
-//! Events, and the length of a message.
+//! Events, and what messages have in common.
 
 use weir_policy::internal::Problems;
 
 /// The API server refuses a longer note on an Event, and nobody reads a longer condition.
 pub(crate) const MAX_MESSAGE_BYTES: usize = 1024;
+
+const MAX_PODS_NAMED: usize = 3;
 
 /// Something to tell the user, once.
 #[derive(Debug, PartialEq, Eq)]
@@ -26,6 +28,17 @@ impl Event {
 pub(crate) fn listed(problems: &Problems) -> String {
     let problems: Vec<_> = problems.iter().map(ToString::to_string).collect();
     shortened(problems.join(". "))
+}
+
+/// Such as `pod a`, or `pods a, b, c and 2 more`.
+pub(crate) fn named_pods(names: &[&str]) -> String {
+    match names.split_at_checked(MAX_PODS_NAMED) {
+        Some((named, rest @ [_, ..])) => {
+            format!("pods {} and {} more", named.join(", "), rest.len())
+        }
+        _ if names.len() == 1 => format!("pod {}", names[0]),
+        _ => format!("pods {}", names.join(", ")),
+    }
 }
 
 pub(crate) fn shortened(mut text: String) -> String {

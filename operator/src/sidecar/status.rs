@@ -1,4 +1,4 @@
-//! Asks a sidecar which policy it enforces, and how far its job is.
+//! Asks a sidecar which policy it enforces, which features it has, and how far its job is.
 
 use std::error::Error;
 use std::net::SocketAddr;
@@ -12,6 +12,8 @@ use hyper_util::rt::TokioExecutor;
 use serde::Deserialize;
 use weir_policy::internal::status::JobStatus;
 
+/// How many sidecars to ask at once.
+pub(crate) const MAX_CONCURRENT_REQUESTS: usize = 32;
 /// A NetworkPolicy drops packets without a word, and the pass waits this long to find out.
 const TIMEOUT: Duration = Duration::from_secs(1);
 /// Room for the status of some ten thousand partitions.
@@ -25,6 +27,17 @@ pub(crate) struct SidecarReport {
     pub(crate) policy_error: Option<String>,
     pub(crate) kafka_error: Option<String>,
     pub(crate) job: Option<JobStatus>,
+    /// A sidecar of the first release leaves them out, and has none.
+    #[serde(default)]
+    pub(crate) features: Vec<String>,
+}
+
+impl SidecarReport {
+    /// Those of a policy's features for which this sidecar refuses it.
+    pub(crate) fn lacks(&self, required: &[String]) -> Vec<String> {
+        let lacking = required.iter().filter(|name| !self.features.contains(name));
+        lacking.cloned().collect()
+    }
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -6,11 +6,11 @@ use axum::extract::{DefaultBodyLimit, State};
 use axum::http::StatusCode;
 use axum::routing::post;
 use axum::{Json, Router};
-use kube::Resource;
 use kube::core::DynamicObject;
 use kube::core::admission::{
     AdmissionRequest, AdmissionResponse, AdmissionReview, SerializePatchError,
 };
+use kube::{Client, Resource};
 use tracing::info;
 use weir_policy::internal::Problems;
 
@@ -43,17 +43,22 @@ enum Denial {
 }
 
 struct Context {
+    client: Client,
     sidecar: SidecarDefaults,
     metrics: Arc<Metrics>,
 }
 
-pub(crate) fn routes(sidecar: SidecarDefaults, metrics: Arc<Metrics>) -> Router {
+pub(crate) fn routes(client: Client, sidecar: SidecarDefaults, metrics: Arc<Metrics>) -> Router {
     Router::new()
         .route("/inject", post(inject_sidecar))
         .route("/validate", post(validate_pipeline))
         .route("/validate-job", post(validate_job))
         .layer(DefaultBodyLimit::max(MAX_BYTES))
-        .with_state(Arc::new(Context { sidecar, metrics }))
+        .with_state(Arc::new(Context {
+            client,
+            sidecar,
+            metrics,
+        }))
 }
 
 async fn inject_sidecar(
@@ -77,7 +82,7 @@ async fn validate_pipeline(
 ) -> Reply {
     context
         .answer("validate", review, async |new, old, mut allowed| {
-            allowed.warnings = Some(validate::pipeline(&new, old.as_ref())?);
+            allowed.warnings = Some(validate::pipeline(&context.client, &new, old.as_ref()).await?);
             Ok(allowed)
         })
         .await

@@ -1,13 +1,17 @@
-//! What `kubectl apply` is told about a Pipeline or a PipelineJob. Pure.
+//! What `kubectl apply` is told about a Pipeline or a PipelineJob.
 
+use kube::Client;
 use weir_policy::internal::Problems;
 
+use super::outdated;
+use crate::cluster::key::Key;
 use crate::cluster::stored::{StoredJob, StoredPipeline};
 use crate::pipeline::{consequences, derived};
 use crate::report::event::listed;
 
 /// The warnings about a valid Pipeline, or why it is refused.
-pub(crate) fn pipeline(
+pub(crate) async fn pipeline(
+    client: &Client,
     new: &StoredPipeline,
     old: Option<&StoredPipeline>,
 ) -> Result<Vec<String>, Problems> {
@@ -28,6 +32,8 @@ pub(crate) fn pipeline(
         let events = pairs.flat_map(|(old, new)| consequences::of_change(&old.plan, &new.plan));
         warnings.extend(events.map(|event| event.note));
     }
+    let requirements = outdated::requirements(&plan);
+    warnings.extend(outdated::warnings(client, &Key::of(new), &requirements).await);
     Ok(warnings)
 }
 

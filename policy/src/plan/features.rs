@@ -32,7 +32,7 @@ impl Features {
     }
 
     /// The names of those that a plan uses, sorted so that the order of the list changes no file.
-    pub(crate) fn used_by(self, plan: &StagePlan) -> Vec<String> {
+    pub fn used_by(self, plan: &StagePlan) -> Vec<String> {
         let used = self.0.iter().filter(|feature| (feature.is_used_by)(plan));
         let mut names: Vec<_> = used.map(|feature| feature.name.to_owned()).collect();
         names.sort_unstable();

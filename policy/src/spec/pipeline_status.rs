@@ -46,6 +46,9 @@ pub struct StageSummary {
     pub name: String,
     /// The hash of the stage's plan, as in its policy.json.
     pub revision: String,
+    /// The features that its sidecars must have. One of an earlier release refuses the policy.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub requires: Vec<String>,
     /// Whether its pods need a sidecar, as they do unless the stage is ConfigMap-only.
     pub sidecar: bool,
     /// The most batching stages on any path through this one.

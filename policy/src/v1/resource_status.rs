@@ -148,6 +148,7 @@ impl From<StageSummary> for current::StageSummary {
         Self {
             name: stage.name,
             revision: stage.revision,
+            requires: Vec::new(),
             sidecar: stage.sidecar,
             depth: stage.depth,
             batch_size: stage.batch_size,

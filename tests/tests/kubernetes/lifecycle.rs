@@ -1,22 +1,11 @@
 //! The operator as a process: what it watches, how it stops, and its silence at rest.
 
-use serde_json::Value;
 use weir_tests::kube::{Namespace, OPERATOR_ACCOUNT};
 use weir_tests::process::{Process, Signal};
 use weir_tests::wait::until;
 use weir_tests::writes::WriteCounter;
 
-use crate::{ENRICHMENT, ORDERS, config_map_names, pipeline};
-
-fn passes(operator: &Process, pipeline: &str) -> usize {
-    let log = operator.log();
-    let lines = log
-        .lines()
-        .filter_map(|line| serde_json::from_str::<Value>(line).ok());
-    lines
-        .filter(|it| it["message"] == "finished a pass" && it["pipeline"] == pipeline)
-        .count()
-}
+use crate::{ENRICHMENT, ORDERS, config_map_names, passes, pipeline};
 
 fn stop(mut operator: Process) {
     operator.signal(Signal::TERM);

@@ -11,10 +11,12 @@ mod leadership;
 mod lifecycle;
 mod pods;
 mod status;
+mod upgrade;
 mod validation;
 
 use serde_json::Value;
 use weir_tests::kube::Namespace;
+use weir_tests::process::Process;
 use weir_tests::release;
 use weir_tests::wait::eventually;
 
@@ -39,6 +41,16 @@ fn config_map_names(namespace: &Namespace) -> Vec<String> {
     maps.iter()
         .map(|map| text(&map["metadata"]["name"]).to_owned())
         .collect()
+}
+
+fn passes(operator: &Process, pipeline: &str) -> usize {
+    let log = operator.log();
+    let lines = log
+        .lines()
+        .filter_map(|line| serde_json::from_str::<Value>(line).ok());
+    lines
+        .filter(|line| line["message"] == "finished a pass" && line["pipeline"] == pipeline)
+        .count()
 }
 
 /// Waits for an Event of this reason whose message has `part`, and returns it.

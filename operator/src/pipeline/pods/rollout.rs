@@ -34,6 +34,8 @@ pub(crate) enum SyncState {
     Propagating,
     /// Nudges did not help. It may have said why.
     Behind(Option<String>),
+    /// It lacks these features, which the policy requires. Only a new sidecar helps.
+    Outdated(Vec<String>),
     Unreachable(String),
 }
 
@@ -42,6 +44,7 @@ pub(crate) struct Target<'a> {
     pub(crate) pod: &'a StagePod,
     pub(crate) address: SocketAddr,
     pub(crate) revision: &'a str,
+    requires: &'a [String],
 }
 
 #[derive(Default)]
@@ -86,6 +89,7 @@ impl Rollout {
                 pod,
                 address,
                 revision,
+                requires: &stage.requires,
             };
             let mut progress = known.remove(&pod.uid).unwrap_or_else(|| Progress {
                 may_nudge_unanswered: pod.nudged_for.as_deref() != Some(revision),
@@ -125,8 +129,10 @@ impl Rollout {
         match answer {
             Ok(answer) => {
                 progress.failures = 0;
+                let lacking = answer.lacks(target.requires);
                 progress.sync = match answer.revision {
                     Some(revision) if revision == progress.revision => SyncState::Current,
+                    _ if !lacking.is_empty() => SyncState::Outdated(lacking),
                     _ if may_nudge => SyncState::Propagating,
                     _ => SyncState::Behind(answer.policy_error),
                 };
@@ -185,6 +191,8 @@ mod tests {
         pods: Vec<Arc<StagePod>>,
         now: Instant,
         was_written: bool,
+        /// Those of the sidecar.
+        features: Vec<String>,
     }
 
     impl Rig {
@@ -197,6 +205,7 @@ mod tests {
                 pods: vec![stage_pod("x", pod)],
                 now: Instant::now(),
                 was_written: false,
+                features: Vec::new(),
             }
         }
 
@@ -216,6 +225,7 @@ mod tests {
                     let answer = runs(nudges.len()).map(|revision| SidecarReport {
                         revision: Some(revision.to_owned()),
                         policy_error: Some("too new".to_owned()),
+                        features: self.features.clone(),
                         ..SidecarReport::default()
                     });
                     let nudge =
@@ -231,7 +241,7 @@ mod tests {
             (nudges, questions)
         }
 
-        fn sync_state(&self) -> SyncState {
+        fn sync(&self) -> SyncState {
             self.rollout.sync_state(&self.pods[0]).unwrap().clone()
         }
 
@@ -273,6 +283,20 @@ mod tests {
         assert_eq!(nudges, [0.0, 0.5, 1.0, 1.5, 2.5, 4.5, 8.5]);
         assert!((60..70).contains(&questions), "{questions}");
         assert_eq!(rig.sync(), SyncState::Behind(Some("too new".to_owned())));
+    }
+
+    #[test]
+    fn a_sidecar_that_lacks_a_required_feature_is_outdated_at_its_first_answer() {
+        let mut rig = Rig::edited();
+        rig.stages[0].requires = vec!["delay".to_owned(), "tenants".to_owned()];
+        rig.features = vec!["delay".to_owned()];
+        assert_eq!(rig.run(|_| Some("old")).0, [0.0]);
+        assert_eq!(rig.sync(), SyncState::Outdated(vec!["tenants".to_owned()]));
+
+        // Its image was changed in place.
+        rig.features.push("tenants".to_owned());
+        rig.run(|_| Some("new"));
+        assert_eq!(rig.sync(), SyncState::Current);
     }
 
     #[test]

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use weir_policy::internal::sidecar::INJECT_LABEL;
-use weir_policy::internal::{GoDuration, PIPELINE_LABEL, PipelineStatus, STAGE_LABEL};
+use weir_policy::internal::{
+    GoDuration, PIPELINE_LABEL, PipelineStatus, STAGE_LABEL, listed_features,
+};
 
 use super::rollout::{Rollout, SyncState};
 use super::stage_pod::StagePod;
 use crate::report::conditions::Finding;
-use crate::report::event::Event;
-
-const MAX_PODS_NAMED: usize = 3;
+use crate::report::event::{Event, named_pods};
 
 /// Each is a value of the label `state` in the metrics.
 const STATES: [&str; 7] = [
@@ -31,6 +31,8 @@ enum State {
     UnknownStage,
     NoSidecar,
     NeedlessSidecar,
+    /// With the features that its sidecar lacks.
+    Outdated(Vec<String>),
     Behind(Option<String>),
     Propagating,
     Unreachable(String),
@@ -111,7 +113,7 @@ impl<'a> PodStates<'a> {
         for (state, _) in &self.0 {
             let label = match state {
                 State::Current | State::CurrentTick => "in_sync",
-                State::Behind(_) | State::Propagating => "behind",
+                State::Outdated(_) | State::Behind(_) | State::Propagating => "behind",
                 State::Unreachable(_) => "unreachable",
                 State::NoSidecar => "no_sidecar",
                 State::NeedlessSidecar => "needless_sidecar",
@@ -128,14 +130,9 @@ impl<'a> PodStates<'a> {
         let (reason, text) = fault(state)?;
         let pods = self.0.iter().filter(|(other, _)| other == state);
         let names: Vec<_> = pods.map(|(_, pod)| pod.name.as_str()).collect();
-        let who = match names.split_at_checked(MAX_PODS_NAMED) {
-            Some((named, rest @ [_, ..])) => {
-                format!("Pods {} and {} more", named.join(", "), rest.len())
-            }
-            _ if names.len() == 1 => format!("Pod {}", names[0]),
-            _ => format!("Pods {}", names.join(", ")),
-        };
-        Some(Finding::warning(holds, reason, format!("{who}: {text}")))
+        let mut message = format!("{}: {text}", named_pods(&names));
+        message[..1].make_ascii_uppercase();
+        Some(Finding::warning(holds, reason, message))
     }
 }
 
@@ -150,6 +147,7 @@ fn state(pod: &StagePod, values: &PipelineStatus, rollout: &Rollout) -> Option<S
             SyncState::Unasked => State::Unasked,
             SyncState::Current => State::Current,
             SyncState::Propagating => State::Propagating,
+            SyncState::Outdated(features) => State::Outdated(features),
             SyncState::Behind(error) => State::Behind(error),
             SyncState::Unreachable(error) => State::Unreachable(error),
         },
@@ -201,6 +199,14 @@ fn fault(state: &State) -> Option<(&'static str, String)> {
             format!(
                 "a sidecar, but the stage is ConfigMap-only; give the stage a `deliver`, or the \
                  pods the label {INJECT_LABEL}: \"false\""
+            ),
+        ),
+        State::Outdated(features) => (
+            "SidecarOutdated",
+            format!(
+                "the sidecar is of an earlier release and lacks {}, so it misses this edit and \
+                 all later ones; restart the pods, as with `kubectl rollout restart`",
+                listed_features(features)
             ),
         ),
         State::Behind(error) => (
