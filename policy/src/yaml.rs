@@ -1,11 +1,14 @@
-//! YAML in and out. This is the only module that knows serde_yaml, which is archived upstream.
+//! YAML in and out.
 
 use serde_json::Value;
 
 use crate::problem::{FieldPath, Problems};
 
-/// Words that are booleans or null in YAML 1.1, in one spelling or another.
-const KEYWORDS: [&str; 9] = ["y", "n", "yes", "no", "on", "off", "true", "false", "null"];
+/// serde-saphyr cannot be told to escape all that is not ASCII, nor to quote a key. So this stands
+/// for the backslash of our own escapes: its NUL gets the text the double quotes that an escape
+/// needs, and its `é` cannot be mistaken, since every other has been escaped.
+const MARK: &str = "\0é";
+const WRITTEN_MARK: &str = "\\0é";
 
 pub(crate) fn parse(text: &str) -> Result<Value, Problems> {
     let read = || {
@@ -18,85 +21,31 @@ pub(crate) fn parse(text: &str) -> Result<Value, Problems> {
 
 /// Writes a document that means the same in YAML 1.1, which kubectl reads, and in 1.2.
 ///
-/// serde_yaml cannot: it leaves a stage named `no` or `1_0` unquoted, and offers no way to force
-/// quotes. The output is printable ASCII, so it is also safe for a terminal.
+/// The output is printable ASCII, so it is also safe for a terminal.
 pub fn to_yaml(document: &Value) -> String {
-    lines(document)
-        .into_iter()
-        .map(|line| line + "\n")
-        .collect()
+    let options = serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX };
+    serde_saphyr::to_string_with_options(&escaped(document), options)
+        .expect("any JSON to be YAML")
+        .replace(WRITTEN_MARK, "\\")
 }
 
-fn lines(value: &Value) -> Vec<String> {
-    match value {
-        Value::Object(fields) if !fields.is_empty() => fields
-            .iter()
-            .flat_map(|(key, value)| field(key, value))
-            .collect(),
-        Value::Array(items) if !items.is_empty() => items
-            .iter()
-            .flat_map(|item| hang("- ", lines(item)))
-            .collect(),
-        Value::String(text) if fits_a_block(text) => {
-            let header = if text.ends_with('\n') { "|" } else { "|-" };
-            [header]
-                .into_iter()
-                .chain(text.lines())
-                .map(str::to_owned)
-                .collect()
-        }
-        Value::String(text) => vec![scalar(text)],
-        other => vec![other.to_string()],
-    }
-}
-
-fn field(key: &str, value: &Value) -> Vec<String> {
-    let (key, body) = (scalar(key), lines(value));
-    match value {
-        Value::Object(fields) if !fields.is_empty() => {
-            hang("", [vec![format!("{key}:")], body].concat())
-        }
-        Value::Array(items) if !items.is_empty() => [vec![format!("{key}:")], body].concat(),
-        _ => hang(&format!("{key}: "), body),
-    }
-}
-
-/// Puts `lead` before the first line, and indents the others.
-fn hang(lead: &str, mut lines: Vec<String>) -> Vec<String> {
-    for (index, line) in lines.iter_mut().enumerate() {
-        if !line.is_empty() {
-            line.insert_str(0, if index == 0 { lead } else { "  " });
-        }
-    }
-    lines
-}
-
-fn fits_a_block(text: &str) -> bool {
-    text.contains('\n')
-        && text.chars().all(|c| matches!(c, '\n' | ' '..='~'))
-        && !text.starts_with([' ', '\n'])
-        && !text.ends_with("\n\n")
-        && !text.lines().any(|line| line.ends_with(' '))
-}
-
-fn scalar(text: &str) -> String {
-    let is_plain = text.starts_with(|c: char| c.is_ascii_alphabetic())
-        && !text.ends_with(' ')
-        && text
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || " .,;/_-()'".contains(c))
-        && !KEYWORDS.iter().any(|word| word.eq_ignore_ascii_case(text));
-    if is_plain {
-        return text.to_owned();
-    }
-    let escape = |c: char| match c {
-        '"' | '\\' => format!("\\{c}"),
-        '\n' => "\\n".to_owned(),
-        ' '..='~' => c.to_string(),
-        '\0'..='\u{ffff}' => format!("\\u{:04x}", u32::from(c)),
-        _ => format!("\\U{:08x}", u32::from(c)),
+/// Writes each character that is not printable ASCII as an escape, with [`MARK`] for its backslash.
+fn escaped(value: &Value) -> Value {
+    let character = |c: char| match c {
+        '\n' | ' '..='~' => c.to_string(),
+        '\0'..='\u{ffff}' => format!("{MARK}u{:04x}", u32::from(c)),
+        _ => format!("{MARK}U{:08x}", u32::from(c)),
     };
-    format!("\"{}\"", text.chars().map(escape).collect::<String>())
+    let text = |text: &str| text.chars().map(character).collect::<String>();
+    match value {
+        Value::Object(fields) => fields
+            .iter()
+            .map(|(key, field)| (text(key), escaped(field)))
+            .collect(),
+        Value::Array(items) => items.iter().map(escaped).collect(),
+        Value::String(string) => text(string).into(),
+        other => other.clone(),
+    }
 }
 
 #[cfg(test)]
@@ -141,7 +90,7 @@ mod tests {
         })]
 
         #[test]
-        fn any_text_comes_back_unchanged(text in "[a \n:#'\"|\\\\-]{0,8}|(?s:.){0,8}") {
+        fn any_text_comes_back_unchanged(text in "[a \n:#'\"|\\\\-]{0,8}|[\\\\0é\"\0]{0,8}|(?s:.){0,8}") {
             let document = json!({&text: text, "nested": [text, {"field": text}, [text]]});
             let written = to_yaml(&document);
             prop_assert!(written.chars().all(|c| matches!(c, '\n' | ' '..='~')));

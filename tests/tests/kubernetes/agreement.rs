@@ -144,3 +144,43 @@ fn kubectl_explain_describes_enum_values() {
         assert!(explained.contains(line), "{explained}");
     }
 }
+
+#[test]
+fn kubectl_reads_any_text_that_weir_writes_as_that_text() {
+    let texts = [
+        "no",
+        "Y",
+        "off",
+        "~",
+        "010",
+        "1_0",
+        "0o7",
+        "1e3",
+        ".inf",
+        "1:30",
+        "2026-01-05",
+        "<<",
+        "=",
+        "",
+        " a",
+        "a: b",
+        "a #b",
+        "- a",
+        "a\n b\n\n",
+        "\n",
+        "Zoë\u{85}\u{2028}\u{1b}🙂",
+        "\\0é",
+    ];
+    let fields: Value = texts.iter().map(|text| (*text, json!([text]))).collect();
+    let object = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "x"}, "texts": fields});
+    let as_json = [
+        "create",
+        "--dry-run=client",
+        "--validate=false",
+        "-o=json",
+        "-f-",
+    ];
+    let read = Namespace::create().try_kubectl(&as_json, weir_policy::to_yaml(&object));
+    let read: Value = serde_json::from_str(&read.unwrap()).unwrap();
+    assert_eq!(read["texts"], fields);
+}
