@@ -10,6 +10,7 @@
 #![cfg(test)]
 
 mod rendered;
+mod stable;
 mod stored;
 
 use std::path::{Path, PathBuf};
