@@ -1,118 +1,111 @@
-//! The engine's state, and its part in changes of policy and of assignment.
+//! The order in which the engine's parts are called.
 
-mod adaptive;
-mod admission;
-mod answers;
-mod budget;
-mod completion;
-mod dead_letters;
-mod dispatch;
-mod failures;
-mod fetches;
-mod flight;
-mod holds;
-mod intake;
-mod priority;
-mod range;
-mod replicas;
-mod sharing;
-mod status;
-mod witness;
+use std::collections::BTreeSet;
+use std::fmt::Display;
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::num::NonZeroU32;
+use weir_policy::internal::StagePlan;
+use weir_policy::internal::status::FlowStatus;
 
-use weir_policy::{Ordering, QueuePlan, StagePlan};
-
-pub use self::budget::longest_flight;
-pub use self::fetches::{FetchId, FetchPart, RecordBatch};
-use crate::checkpoint::Checkpoint;
-use crate::fetched::Fetched;
-use crate::gate::Gate;
-use crate::health::Health;
-use crate::hold::{Hold, Space};
-use crate::ledger::Ledger;
-use crate::offsets::Offsets;
-use crate::pacer::Pacer;
-use crate::partition::Partition;
-use crate::progress::Progress;
-use crate::protocol::{Action, BatchId, Tally};
-use crate::queue::{Queue, Wait};
-use crate::record::{PartitionId, Pending};
+use crate::backlog::{Backlog, Checkpoint, Disk, Space};
+use crate::budget::{Appended, Budget, Rule};
+use crate::delivery::Delivery;
+use crate::protocol::{Action, Answer, BatchId, FetchId, FetchPart, Tally};
+use crate::pull::Pull;
+use crate::push::Push;
+use crate::record::{PartitionId, Record};
+use crate::schedule::Scheduler;
+use crate::stage::Stage;
+use crate::status::{Load, flow_status};
 use crate::time::Time;
 
 /// One replica of one stage.
+///
+/// It has no I/O and no clock. A driver does the I/O, and passes the time, which must never go back.
+/// The driver's loop is:
+///
+/// 1. Tell it what has happened, through the `handle_*` methods.
+/// 2. Offer it records: [`read`](Self::read) each partition, or with a proxy
+///    [`offer_fetch`](Self::offer_fetch) each fetch that has come.
+/// 3. Carry out what [`poll_action`](Self::poll_action) returns, and go back to 2 until that is
+///    `None`. With a proxy, then answer each fetch that [`is_fetch_due`](Self::is_fetch_due).
+/// 4. Sleep until something happens, or at most until [`next_deadline`](Self::next_deadline).
+///
+/// Besides that, once an [`interval`](Self::interval) it needs the ends of the partitions' logs in
+/// [`handle_logs`](Self::handle_logs), by which it splits the budget.
+///
+/// A partition is [`assign`](Self::assign)ed, later [`revoke`](Self::revoke)d, and once it
+/// [`is_drained`](Self::is_drained) and its [`checkpoint`](Self::checkpoint) is committed,
+/// [`unassign`](Self::unassign)ed. [`member`](crate::internal::member) does all that for a consumer
+/// group. With a proxy the engine does it by itself, going by what the app fetches.
+///
+/// Methods for HTTP delivery do nothing with a proxy, and the other way round.
 #[derive(Debug)]
 pub struct Engine {
-    plan: StagePlan,
-    queues: Vec<Queue>,
-    ledger: Option<Ledger>,
-    /// Until then a batch waits for a larger grant rather than going smaller.
-    hopes_until: Time,
-    adaptive: adaptive::Adaptive,
-    gate: Gate,
-    pacer: Option<Pacer>,
-    /// The virtual clock of [`crate::turns`].
-    clock: f64,
-    usage: sharing::Usage,
-    load: replicas::Load,
-    buffer: intake::Buffer,
-    /// When to read on, if the last read stopped only to give the driver a turn.
-    reads_on_at: Option<Time>,
-    space: Space,
-    /// The milliseconds since the Unix epoch at [`Time::ZERO`].
-    wall_clock_origin: i64,
-    health: Health,
-    witness: witness::Witness,
-    completions: completion::Completions,
-    batches: BTreeMap<BatchId, flight::InFlight>,
-    deadlines: BTreeSet<(Time, BatchId)>,
-    last_batch: BatchId,
-    fetches: fetches::Fetches,
-    dead_letters: dead_letters::DeadLetters,
-    /// The attempts and last reason of each unsettled record that has failed on its own.
-    failing: BTreeMap<(PartitionId, i64), (u32, String)>,
-    actions: VecDeque<Action>,
-    /// Why the last attempt to send a batch sent none.
-    wait: Wait,
+    stage: Arc<Stage>,
+    budget: Budget,
+    scheduler: Scheduler,
+    mode: Mode,
+    load: Load,
 }
 
+#[derive(Debug)]
+enum Mode {
+    Push(Box<Push>),
+    Pull(Box<Pull>),
+}
+
+impl Mode {
+    fn delivery(&self) -> &dyn Delivery {
+        match self {
+            Self::Push(push) => &**push,
+            Self::Pull(pull) => &**pull,
+        }
+    }
+
+    fn delivery_mut(&mut self) -> &mut dyn Delivery {
+        match self {
+            Self::Push(push) => &mut **push,
+            Self::Pull(pull) => &mut **pull,
+        }
+    }
+}
+
+/// The plan, and the driver's loop.
 impl Engine {
     /// An engine with no partitions, whose unsettled records may take about `buffer_bytes`.
     ///
     /// `replica` names it in the ledger, so it must be random and never used again.
     pub fn new(plan: StagePlan, replica: u64, buffer_bytes: u64, now: Time) -> Self {
-        let mut engine = Self {
-            queues: queue_plans(&plan).map(Queue::new).collect(),
-            plan,
-            ledger: None,
-            hopes_until: Time::ZERO,
-            adaptive: adaptive::Adaptive::default(),
-            gate: Gate::default(),
-            pacer: None,
-            clock: 0.0,
-            usage: sharing::Usage::since(now),
-            load: replicas::Load::default(),
-            buffer: intake::Buffer::new(buffer_bytes),
-            reads_on_at: None,
-            space: Space::new(None, 0, u32::MAX),
-            wall_clock_origin: 0,
-            health: Health::default(),
-            witness: witness::Witness::default(),
-            completions: completion::Completions::default(),
-            batches: BTreeMap::new(),
-            deadlines: BTreeSet::new(),
-            last_batch: 0,
-            fetches: fetches::Fetches::default(),
-            dead_letters: dead_letters::DeadLetters::default(),
-            failing: BTreeMap::new(),
-            actions: VecDeque::new(),
-            wait: Wait::IDLE,
+        let stage = Arc::new(Stage::new(plan));
+        let budget = Budget::new(stage.clone(), replica);
+        let mode = if stage.is_proxy() {
+            Mode::Pull(Box::new(Pull::new(stage.clone())))
+        } else {
+            Mode::Push(Box::new(Push::new(stage.clone(), buffer_bytes)))
         };
-        engine.adaptive.configure(engine.plan.rate.as_ref());
-        engine.join_ledger(replica, now);
-        engine.apply_plan(now);
+        let mut engine = Self {
+            scheduler: Scheduler::new(stage.clone(), &budget, now),
+            load: Load::default(),
+            stage,
+            budget,
+            mode,
+        };
+        engine.announce(now);
+        engine.budget.apply_grant(now);
         engine
+    }
+
+    /// Gives holds `disk_bytes` of a disk, and room for so many groups. Call it before the first
+    /// assignment. Without it every held record is read from Kafka twice.
+    #[must_use]
+    pub fn with_hold_space(mut self, disk: Box<dyn Disk>, disk_bytes: u64, groups: u32) -> Self {
+        self.tell_backlog(|backlog| {
+            backlog.set_hold_space(Space::new(Some(disk), disk_bytes, groups))
+        });
+        self
     }
 
     /// Puts a new plan in force, unless it changes how the records already read are kept and
@@ -120,178 +113,357 @@ impl Engine {
     /// job's range. That needs a drain and a new engine.
     #[must_use]
     pub fn reconfigure(&mut self, plan: &StagePlan, now: Time) -> bool {
-        if structure(plan) != structure(&self.plan) {
+        let stage = Arc::new(Stage::new(plan.clone()));
+        if !self.stage.can_become(&stage) {
             return false;
         }
-        for (queue, plan) in self.queues.iter_mut().zip(queue_plans(plan)) {
-            queue.plan = plan;
+        self.budget.reconfigure(stage.clone());
+        self.scheduler.reconfigure(stage.clone());
+        self.mode.delivery_mut().reconfigure(stage.clone());
+        self.stage = stage;
+        for id in self.scheduler.partitions() {
+            self.budget.pace_partition(id, now);
         }
-        self.plan = plan.clone();
-        self.apply_plan(now);
+        self.announce(now);
+        self.budget.apply_grant(now);
         true
     }
 
-    /// The stage's topics, in the order of [`PartitionId::queue`].
+    /// The stage's topics, in the order of their ids.
     pub fn topics(&self) -> impl Iterator<Item = &str> {
-        self.queues.iter().map(|queue| queue.plan.topic.as_str())
-    }
-
-    /// Takes on a partition, from its last commit if it has one.
-    pub fn assign(&mut self, id: PartitionId, resume: Option<Checkpoint>, now: Time) {
-        let pace = self.partition_rate();
-        if let Some(queue) = self.queues.get_mut(id.queue) {
-            let ordered = self.plan.ordering != Ordering::None;
-            let progress = match queue.plan.hold.clone() {
-                Some(plan) => Progress::Held(Box::new(Hold::new(id, plan, ordered, resume))),
-                None if self.plan.proxy().is_some() => Progress::Fetched(Fetched::default()),
-                None => Progress::Plain(resume.map(Offsets::resume).unwrap_or_default()),
-            };
-            let partition = (queue.partitions.entry(id.partition))
-                .or_insert_with(|| Partition::new(progress, now));
-            let pace = pace.filter(|_| !queue.plan.bypass);
-            Pacer::set(&mut partition.pacer, pace, queue.plan.batch_size.get(), now);
-        }
-    }
-
-    /// Begins a handover: nothing more of these partitions is admitted or retried.
-    pub fn revoke(&mut self, ids: &BTreeSet<PartitionId>) {
-        for &id in ids {
-            if let Some(partition) = self.partition_mut(id) {
-                partition.revoked = true;
-            }
-        }
-        let kept = |queue, pending: &Pending| !ids.contains(&pending.partition_id(queue));
-        for (index, queue) in self.queues.iter_mut().enumerate() {
-            queue.retries.retain(|pending| kept(index, pending));
-            queue.ungather_revoked();
-        }
-        for batch in self.batches.values_mut() {
-            batch
-                .parcel
-                .retain_later(|pending| kept(batch.queue, pending));
-        }
-        self.dead_letters.give_up(ids);
-        self.witness.forget(ids);
-    }
-
-    /// Whether nothing of this partition is at the app or on its way to the dead-letter topic.
-    pub fn is_drained(&self, id: PartitionId) -> bool {
-        self.partition(id)
-            .is_none_or(|p| p.in_flight == 0 && p.unconfirmed == 0)
-    }
-
-    /// Ends the handover of a revoked and drained partition.
-    pub fn release(&mut self, id: PartitionId) {
-        let queue = self.queues.get_mut(id.queue);
-        if let Some(partition) = queue.and_then(|queue| queue.partitions.remove(&id.partition)) {
-            self.buffer.used -= partition.buffered;
-            if let Progress::Held(hold) = partition.progress {
-                hold.close(&mut self.space);
-            }
-            self.failing.retain(|(failing, _), _| *failing != id);
-            self.completions.forget_partition(id);
-        }
-    }
-
-    /// The partitions that are assigned and not yet released.
-    pub fn partitions(&self) -> impl Iterator<Item = PartitionId> {
-        self.each_partition().map(|(id, _)| id)
-    }
-
-    /// What may be committed for a partition now.
-    pub fn checkpoint(&self, id: PartitionId) -> Option<Checkpoint> {
-        self.partition(id)?.progress.checkpoint()
+        self.stage.topics()
     }
 
     /// The next thing to do. Offer the engine records before each call, so that every batch is
     /// drawn from all the partitions that have any.
     pub fn poll_action(&mut self, now: Time) -> Option<Action> {
-        self.reads_on_at.take_if(|at| *at <= now);
-        self.report_holds();
-        self.expire(now);
-        self.expire_lots(now);
-        self.expire_completions(now);
-        self.resend_dead_letters(now);
-        self.apply_grant(now);
-        let action = (self.actions.pop_front())
-            .or_else(|| self.dispatch(now).map(Action::Deliver))
-            .or_else(|| self.poll_claim(now).map(Action::Claim));
-        if action.is_none() {
-            self.note_load(now);
+        let delivery = self.mode.delivery_mut();
+        delivery.expire(&mut self.budget, now);
+        self.budget.apply_grant(now);
+        if let Some(action) = delivery.poll(&mut self.budget, &mut self.scheduler, now) {
+            return Some(action);
         }
-        action
+        if (self.budget.grant().ledger()).is_some_and(|ledger| ledger.heartbeat_is_due(now)) {
+            self.announce(now);
+        }
+        let delivery = self.mode.delivery();
+        if let Some(claim) = self.budget.poll_claim(delivery.last_deadline(), now) {
+            return Some(Action::Claim(claim));
+        }
+        (self.load).note_wait(
+            delivery.wait().limit,
+            delivery.is_app_working(),
+            &self.budget,
+            now,
+        );
+        None
     }
 
     /// When to poll again if nothing happens, as of the poll that last returned `None`.
     pub fn next_deadline(&self) -> Option<Time> {
+        let (delivery, ledger) = (self.mode.delivery(), self.budget.grant().ledger());
         let deadlines = [
-            self.wait.until,
-            self.reads_on_at,
-            self.deadlines.first().map(|&(at, _)| at),
-            self.fetches.next_deadline(),
-            self.completions.next_deadline(),
-            self.dead_letters.next_due(),
-            self.ledger.as_ref().and_then(Ledger::next_deadline),
+            delivery.wait().until,
+            delivery.next_deadline(),
+            ledger.and_then(|ledger| ledger.next_deadline()),
         ];
         deadlines.into_iter().flatten().min()
     }
 
+    /// How often the driver should call [`Self::handle_logs`].
+    pub fn interval(&self) -> Duration {
+        self.stage.interval()
+    }
+
+    /// Takes in where partitions' logs start and end, and splits the budget anew. A partition
+    /// that is left out keeps its last figures.
+    pub fn handle_logs(&mut self, logs: Vec<(PartitionId, Range<i64>)>, asked_at: Time, now: Time) {
+        for (id, log) in logs {
+            self.mode.delivery_mut().measure(id, log, asked_at);
+        }
+        if let Mode::Pull(pull) = &mut self.mode {
+            for id in pull.find_abandoned(self.budget.in_flight(), now) {
+                self.unassign(id);
+            }
+        }
+        let work = self.mode.delivery().work();
+        self.budget.adapt(&*work, now);
+        self.scheduler.begin_interval(&self.budget, &*work, now);
+    }
+
+    /// Takes in the time for which the driver has worked, and not waited, since the last call.
+    pub fn handle_own_work(&mut self, worked: Duration, now: Time) {
+        self.load.note_own_work(worked, &self.budget, now);
+    }
+
+    /// The state of the flow, as of the last poll.
+    pub fn status(&self, now: Time) -> FlowStatus {
+        let delivery = self.mode.delivery();
+        let (snapshot, wait) = (delivery.snapshot(now), delivery.wait().limit);
+        flow_status(
+            snapshot,
+            wait,
+            &self.stage,
+            &self.budget,
+            &self.scheduler,
+            &self.load,
+            now,
+        )
+    }
+
     /// What has happened to each topic's records since the last call.
     pub fn take_tallies(&mut self) -> impl Iterator<Item = (&str, Tally)> {
-        (self.queues.iter_mut()).map(|q| (q.plan.topic.as_str(), std::mem::take(&mut q.tally)))
-    }
-
-    fn partition(&self, id: PartitionId) -> Option<&Partition> {
-        self.queues.get(id.queue)?.partitions.get(&id.partition)
-    }
-
-    fn partition_mut(&mut self, id: PartitionId) -> Option<&mut Partition> {
-        self.queues
-            .get_mut(id.queue)?
-            .partitions
-            .get_mut(&id.partition)
-    }
-
-    fn each_partition(&self) -> impl Iterator<Item = (PartitionId, &Partition)> {
-        self.queues.iter().enumerate().flat_map(|(queue, each)| {
-            (each.partitions.iter())
-                .map(move |(&partition, p)| (PartitionId { queue, partition }, p))
+        let queues = self.stage.queues().iter().enumerate();
+        queues.map(|(queue, plan)| {
+            (
+                plan.topic.as_str(),
+                self.mode.delivery_mut().take_tally(queue),
+            )
         })
     }
+
+    fn announce(&mut self, now: Time) {
+        self.budget.announce(&*self.mode.delivery().work(), now);
+    }
+
+    fn tell_backlog(&mut self, tell: impl FnOnce(&mut Backlog)) {
+        if let Mode::Push(push) = &mut self.mode {
+            tell(push.backlog_mut());
+        }
+    }
 }
 
-fn structure(plan: &StagePlan) -> impl PartialEq {
-    let queues: Vec<_> = by_topic(plan)
-        .iter()
-        .map(|queue| {
-            let hold = queue.hold.as_ref();
-            let hold = hold.map(|it| (&it.trigger_field, &it.trigger_equals, &it.group_by));
-            (&queue.topic, queue.bypass, &queue.group_by, hold)
-        })
-        .collect();
-    let completion = (plan.completion.as_ref()).map(|c| (&c.topics, &c.record_id, &c.event_id));
-    let range = plan.job.as_ref().map(|job| &job.range_id);
-    (
-        queues,
-        plan.ordering,
-        &plan.ledger_topic,
-        completion,
-        range,
-        plan.proxy(),
-    )
+/// Partitions.
+impl Engine {
+    /// Takes on a partition, from its last commit if it has one.
+    pub fn assign(&mut self, id: PartitionId, resume: Option<Checkpoint>, now: Time) {
+        if !self.stage.has_topic(id.topic) {
+            return;
+        }
+        match &mut self.mode {
+            Mode::Push(push) => push.backlog_mut().assign(id, resume, now),
+            Mode::Pull(pull) => pull.assign(id, now),
+        }
+        self.scheduler.assign(id);
+        self.budget.pace_partition(id, now);
+    }
+
+    /// Makes a partition that has just been assigned end before `end`. Its last batch then goes
+    /// without waiting, and groups that are still held there expire.
+    pub fn bound(&mut self, id: PartitionId, end: i64) {
+        self.tell_backlog(|backlog| backlog.bound(id, end));
+    }
+
+    /// Begins a handover: nothing more of these partitions is admitted or retried.
+    pub fn revoke(&mut self, ids: &BTreeSet<PartitionId>) {
+        self.mode.delivery_mut().revoke(ids);
+    }
+
+    /// Whether nothing of this partition is at the app or on its way to the dead-letter topic.
+    pub fn is_drained(&self, id: PartitionId) -> bool {
+        !self.scheduler.has(id)
+            || (self.budget.in_flight().of_partition(id) == 0
+                && self.mode.delivery().is_drained(id))
+    }
+
+    /// Ends the handover of a revoked and drained partition.
+    pub fn unassign(&mut self, id: PartitionId) {
+        if self.scheduler.has(id) {
+            self.mode.delivery_mut().unassign(id);
+            self.scheduler.unassign(id);
+            self.budget.unassign(id);
+        }
+    }
+
+    /// The partitions that are assigned, revoked or not.
+    pub fn partitions(&self) -> impl Iterator<Item = PartitionId> {
+        self.scheduler.partitions()
+    }
+
+    /// What may be committed for a partition now.
+    pub fn checkpoint(&self, id: PartitionId) -> Option<Checkpoint> {
+        match &self.mode {
+            Mode::Push(push) => push.backlog().partition(id)?.progress().checkpoint(),
+            Mode::Pull(_) => None,
+        }
+    }
 }
 
-/// With a proxy, the batch size is only the app's own setting, and no burst to allow for.
-fn queue_plans(plan: &StagePlan) -> impl Iterator<Item = QueuePlan> {
-    by_topic(plan).into_iter().map(|queue| QueuePlan {
-        batch_size: plan.proxy().map_or(queue.batch_size, |_| NonZeroU32::MIN),
-        ..queue.clone()
-    })
+/// The ledger.
+impl Engine {
+    /// Takes in the ledger's next record. They must come in the log's order, from far enough back
+    /// to cover every claim that could be live. Reading some again does no harm.
+    pub fn handle_ledger_record(&mut self, value: &[u8], appended: Appended, now: Time) {
+        if let Some(ledger) = self.budget.ledger_mut() {
+            ledger.read(value, appended, now);
+        }
+    }
+
+    /// The claim that gives its share back at once. It must make none after that.
+    pub fn leave(&mut self, now: Time) -> Option<Vec<u8>> {
+        (self.budget).last_claim(self.mode.delivery().last_deadline(), now)
+    }
+
+    /// Switches a rule of the ledger off, so that a simulation can show that it is needed.
+    pub fn break_rule(&mut self, rule: Rule) {
+        if let Some(ledger) = self.budget.ledger_mut() {
+            ledger.break_rule(rule);
+        }
+    }
 }
 
-/// Sorted, so that reordering the queues in a spec changes nothing here.
-fn by_topic(plan: &StagePlan) -> Vec<&QueuePlan> {
-    let mut queues: Vec<_> = plan.queues.iter().collect();
-    queues.sort_by_key(|queue| &queue.topic);
-    queues
+/// HTTP delivery.
+impl Engine {
+    /// Takes a partition's next records from `next`, until it has enough or `next` has no more.
+    ///
+    /// Given an offset, `next` must go there first. Only a hold that has reached a limit asks that.
+    pub fn read(
+        &mut self,
+        id: PartitionId,
+        now: Time,
+        next: impl FnMut(Option<i64>) -> Option<Record>,
+    ) {
+        if let Mode::Push(push) = &mut self.mode
+            && self.stage.has_topic(id.topic)
+        {
+            push.read(id, &mut self.budget, now, next);
+        }
+    }
+
+    /// Notes that the driver has dropped a partition's prefetch, and will fetch again when it is next
+    /// read. So that is put off until the records in hand have run out, or a batch waits for more.
+    pub fn park(&mut self, id: PartitionId) {
+        self.tell_backlog(|backlog| backlog.park(id));
+    }
+
+    /// Notes that every record below `position` has been read, which may be past the last one.
+    pub fn handle_position(&mut self, id: PartitionId, position: i64, now: Time) {
+        self.tell_backlog(|backlog| backlog.advance(id, position, now));
+    }
+
+    /// Notes that Kafka has no record after the last one read.
+    pub fn handle_end_of_log(&mut self, id: PartitionId, now: Time) {
+        self.tell_backlog(|backlog| backlog.note_end_of_log(id, now));
+    }
+
+    /// Takes in the milliseconds since the Unix epoch, by which held groups expire.
+    pub fn handle_wall_clock(&mut self, millis: i64, now: Time) {
+        self.tell_backlog(|backlog| backlog.set_wall_clock(millis, now));
+    }
+
+    /// Notes that the app has taken a batch and will answer later.
+    pub fn handle_deferral(&mut self, id: BatchId) {
+        if let Mode::Push(push) = &mut self.mode {
+            push.handle_deferral(id);
+        }
+    }
+
+    /// Moves a batch's deadline to `by` from now, as far as the message timeout and the ledger
+    /// allow. Returns the deadline, or `None` if the batch is no longer in flight.
+    pub fn extend_deadline(&mut self, id: BatchId, by: Duration, now: Time) -> Option<Time> {
+        match &mut self.mode {
+            Mode::Push(push) => push.extend_deadline(id, by, &self.budget, now),
+            Mode::Pull(_) => None,
+        }
+    }
+
+    /// Takes in how a delivery ended. An answer after the deadline is ignored.
+    pub fn handle_answer(&mut self, id: BatchId, answer: Answer, now: Time) {
+        if let Mode::Push(push) = &mut self.mode {
+            push.handle_answer(id, answer, &mut self.budget, now);
+        }
+    }
+
+    /// Takes in whether the broker confirmed a dead letter, or why it did not.
+    pub fn handle_dead_letter(
+        &mut self,
+        id: PartitionId,
+        offset: i64,
+        outcome: Result<(), impl Display>,
+        now: Time,
+    ) {
+        if let Mode::Push(push) = &mut self.mode {
+            let refusal = outcome.err().map(|error| error.to_string());
+            push.handle_dead_letter((id, offset), refusal.as_deref(), &mut self.budget, now);
+        }
+    }
+
+    /// Notes that from now on every event of the completion topics will be reported.
+    pub fn handle_completions_open(&mut self) {
+        if let Mode::Push(push) = &mut self.mode {
+            push.set_listening(true);
+        }
+    }
+
+    /// Notes that events are not getting through. Until they are, nothing is handed out, and a
+    /// timeout says nothing about its record.
+    pub fn handle_completions_closed(&mut self) {
+        if let Mode::Push(push) = &mut self.mode {
+            push.set_listening(false);
+        }
+    }
+
+    /// Takes in a completion event. It completes the records with this id that have been handed
+    /// out, so a repeated or unknown one frees nothing.
+    pub fn handle_completion(&mut self, id: &[u8], now: Time) {
+        if let Mode::Push(push) = &mut self.mode {
+            push.handle_completion(id, &mut self.budget, now);
+        }
+    }
+}
+
+/// Proxy delivery.
+impl Engine {
+    /// Takes in a fetch that waits until [`Self::withdraw_fetch`]. Poll next.
+    pub fn offer_fetch(&mut self, parts: Vec<FetchPart>, now: Time) -> FetchId {
+        let mut has_new_partition = false;
+        for part in &parts {
+            if self.stage.is_proxy() && !self.scheduler.has(part.id) {
+                self.assign(part.id, None, now);
+                has_new_partition = true;
+            }
+        }
+        let Mode::Pull(pull) = &mut self.mode else {
+            return 0;
+        };
+        let id = pull.offer_fetch(parts, &mut self.budget, now);
+        if has_new_partition {
+            self.scheduler.reallocate(&self.budget, &*pull.work(), now);
+        }
+        id
+    }
+
+    /// Whether the fetch has been given something, and should be answered now.
+    pub fn is_fetch_due(&self, id: FetchId) -> bool {
+        matches!(&self.mode, Mode::Pull(pull) if pull.is_fetch_due(id))
+    }
+
+    /// Ends a fetch's wait. Returns how many record batches of each of its parts go to the app.
+    pub fn withdraw_fetch(&mut self, id: FetchId) -> Vec<usize> {
+        match &mut self.mode {
+            Mode::Pull(pull) => pull.withdraw_fetch(id),
+            Mode::Push(_) => Vec::new(),
+        }
+    }
+
+    /// Takes in a commit of the stage's consumer group that the broker has accepted.
+    pub fn handle_commit(&mut self, id: PartitionId, offset: i64, now: Time) {
+        if let Mode::Pull(pull) = &mut self.mode {
+            pull.handle_commit(id, offset, &mut self.budget, now);
+        }
+    }
+
+    /// Gives no fetch anything from now on.
+    pub fn close_fetches(&mut self) {
+        if let Mode::Pull(pull) = &mut self.mode {
+            pull.close();
+        }
+    }
+
+    /// Frees the slots of an app that is known to have gone.
+    pub fn forget_fetched(&mut self, now: Time) {
+        if let Mode::Pull(pull) = &mut self.mode {
+            pull.forget_fetched(&mut self.budget, now);
+        }
+    }
 }

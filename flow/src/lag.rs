@@ -1,14 +1,30 @@
-//! What is known about the ends of a partition's log.
+//! How far a partition's log reaches, how fast it grows, and whether its records are arriving.
 
 use std::ops::Range;
 use std::time::Duration;
 
-use crate::progress::Progress;
 use crate::time::Time;
 
+/// How long a partition with lag and room may get no record before that is a stall.
+pub(crate) const STALL_AFTER: Duration = Duration::from_secs(10);
+
+/// What the last attempt to read a partition ended on.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Intake {
+    /// Enough records are waiting.
+    Enough,
+    /// Too many wait for earlier ones of their lanes.
+    Blocked,
+    /// The buffer is full.
+    NoRoom,
+    /// Kafka has had nothing since then.
+    EmptySince(Time),
+}
+
 /// The ends of a log, and what follows from watching them move.
-#[derive(Debug, Default)]
-pub(crate) struct LogEnds {
+#[derive(Debug)]
+pub(crate) struct LogWatch {
+    intake: Intake,
     log: Range<i64>,
     /// When `log` was last measured for arrivals, and its end then.
     sample: Option<(Time, i64)>,
@@ -20,9 +36,8 @@ pub(crate) struct LogEnds {
     gap: Option<(Range<i64>, Time)>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 enum Reading {
-    #[default]
     Behind,
     /// Kafka said that there is nothing more to read.
     AtEnd,
@@ -30,9 +45,38 @@ enum Reading {
     AtEndOf(i64),
 }
 
-impl LogEnds {
+impl LogWatch {
+    pub(crate) fn new(now: Time) -> Self {
+        Self {
+            intake: Intake::EmptySince(now),
+            log: 0..0,
+            sample: None,
+            arrivals_per_second: 0.0,
+            reading: Reading::Behind,
+            exhausted_since: None,
+            gap: None,
+        }
+    }
+
+    pub(crate) fn intake(&self) -> Intake {
+        self.intake
+    }
+
+    /// Notes why reading stopped although Kafka may have more.
+    pub(crate) fn stopped_on(&mut self, intake: Intake) {
+        self.intake = intake;
+    }
+
     pub(crate) fn saw_record(&mut self) {
-        (self.reading, self.exhausted_since) = (Reading::Behind, None);
+        self.intake = Intake::Enough;
+        self.reading = Reading::Behind;
+        self.exhausted_since = None;
+    }
+
+    pub(crate) fn saw_no_record(&mut self, now: Time) {
+        if !self.waits_for_kafka() {
+            self.intake = Intake::EmptySince(now);
+        }
     }
 
     /// Notes that the log is at least this long.
@@ -41,7 +85,8 @@ impl LogEnds {
     }
 
     pub(crate) fn saw_end(&mut self, now: Time) {
-        (self.reading, self.exhausted_since) = (Reading::AtEnd, Some(now));
+        self.reading = Reading::AtEnd;
+        self.exhausted_since = Some(now);
     }
 
     pub(crate) fn exhausted_since(&self) -> Option<Time> {
@@ -60,12 +105,20 @@ impl LogEnds {
     }
 
     /// Takes in a measurement, and returns the offsets that it shows were deleted unread.
-    pub(crate) fn update(
+    /// `unread` is as of the one before.
+    pub(crate) fn measure(
         &mut self,
         log: Range<i64>,
+        unread: u64,
         asked_at: Time,
         interval: Duration,
     ) -> Option<Range<i64>> {
+        // Time with nothing to read is no part of a stall.
+        if let Intake::EmptySince(since) = &mut self.intake
+            && unread == 0
+        {
+            *since = asked_at.max(*since);
+        }
         if self.reading == Reading::AtEnd {
             self.reading = Reading::AtEndOf(log.end);
         }
@@ -83,16 +136,25 @@ impl LogEnds {
         Some(gap.start..gap.end.min(self.log.start)).filter(|deleted| !deleted.is_empty())
     }
 
-    /// The offsets that are still to be read.
-    pub(crate) fn unread(&self, progress: &Progress) -> u64 {
+    /// The offsets that may hold a record.
+    pub(crate) fn readable(&self) -> Range<i64> {
         let start = match self.reading {
             Reading::AtEndOf(end) => end.max(self.log.start),
             Reading::Behind | Reading::AtEnd => self.log.start,
         };
-        progress.unread(start..self.log.end)
+        start..self.log.end
     }
 
     pub(crate) fn arrivals_per_second(&self) -> f64 {
         self.arrivals_per_second
+    }
+
+    pub(crate) fn waits_for_kafka(&self) -> bool {
+        matches!(self.intake, Intake::EmptySince(_))
+    }
+
+    /// Whether Kafka has given nothing for so long that any lag means a stall.
+    pub(crate) fn is_silent(&self, now: Time) -> bool {
+        matches!(self.intake, Intake::EmptySince(since) if now.since(since) >= STALL_AFTER)
     }
 }

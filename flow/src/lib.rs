@@ -7,37 +7,24 @@
 #[doc(hidden)]
 pub mod internal;
 
-mod allocator;
-mod appetite;
-mod checkpoint;
+mod backlog;
+mod budget;
+mod delivery;
 mod engine;
-mod estimator;
-mod fetched;
-mod gate;
-mod group;
-mod health;
-mod hold;
 mod lag;
-mod lanes;
-mod ledger;
 mod member;
-mod offsets;
-mod pacer;
-mod partition;
-mod progress;
 mod protocol;
-mod queue;
+mod pull;
+mod push;
 mod record;
-mod retry;
-mod selector;
+mod schedule;
+mod stage;
+mod status;
 mod time;
-mod turns;
+mod v1;
 
-pub use checkpoint::Checkpoint;
-pub use engine::{Engine, FetchId, FetchPart, RecordBatch, longest_flight};
-pub use group::{Group, ReleasedBy};
-pub use hold::Disk;
-pub use ledger::{Appended, LEASE};
-pub use protocol::{Action, Answer, Batch, BatchId, DeadLetter, Expired, Tally, Verdict};
-pub use record::{Header, PartitionId, Record};
-pub use time::Time;
+pub use v1::{
+    Action, Answer, Appended, Batch, BatchId, Checkpoint, DeadLetter, Disk, Engine, Expired,
+    FetchId, FetchPart, Group, Header, LEASE, PartitionId, Record, RecordBatch, ReleasedBy, Tally,
+    Time, Verdict, longest_flight,
+};

@@ -30,7 +30,7 @@ mod tests;
 
 use std::collections::{BTreeSet, VecDeque};
 
-use weir_policy::StagePlan;
+use weir_policy::internal::StagePlan;
 
 pub use self::broker::{Broker, Commit, Commits, Position, RangeGroup};
 use self::commits::Committer;
@@ -44,7 +44,7 @@ pub use self::request::{Cause, Notice, Request};
 use self::starts::StartRule;
 pub use self::starts::{Starts, StartsRequest};
 use crate::engine::Engine;
-use crate::record::PartitionId;
+use crate::record::{PartitionId, TopicId};
 use crate::time::Time;
 
 /// One membership of a stage's consumer group, from joining it to leaving it.
@@ -92,9 +92,9 @@ impl Member {
         self.handover.set_lost(is_lost);
     }
 
-    /// Notes queues whose topic does not exist, so that all the records it will have are new.
-    pub fn handle_missing_topics(&mut self, queues: BTreeSet<usize>) {
-        self.start_rule.note_missing(queues);
+    /// Notes topics that do not exist, so that all the records they will have are new.
+    pub fn handle_missing_topics(&mut self, topics: BTreeSet<TopicId>) {
+        self.start_rule.note_missing(topics);
     }
 
     /// Takes the outcome of [`Request::FindStarts`].

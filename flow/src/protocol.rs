@@ -4,10 +4,9 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use weir_policy::OnExpire;
+use weir_policy::internal::OnExpire;
 
-use crate::group::{Group, ReleasedBy};
-use crate::record::{PartitionId, Record};
+use crate::record::{Group, PartitionId, Record, ReleasedBy, TopicId};
 use crate::time::Time;
 
 /// Names one delivery of one batch.
@@ -37,13 +36,13 @@ pub enum Action {
     Restart(PartitionId),
 }
 
-/// Records of one queue for the app, in offset order within each partition.
+/// Records of one topic for the app, in offset order within each partition.
 #[derive(Debug)]
 pub struct Batch {
-    /// Its name in [`Engine::handle_answer`](crate::Engine::handle_answer).
+    /// Its name in [`Engine::handle_answer`](crate::internal::Engine::handle_answer).
     pub id: BatchId,
-    /// As in [`PartitionId::queue`].
-    pub queue: usize,
+    /// The topic of its records.
+    pub topic: TopicId,
     /// The one group that its records are of, if the queue has groups.
     pub group: Option<Arc<Group>>,
     /// When the engine stops waiting for the answer.
@@ -112,6 +111,35 @@ pub enum Verdict {
     Retry(String, Option<Duration>),
     /// It can never succeed.
     DeadLetter(String),
+}
+
+/// Names a fetch that waits.
+pub type FetchId = u64;
+
+/// One of a producer's batches, which Kafka and the proxy pass on whole.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RecordBatch {
+    /// The offset after its last.
+    pub end: i64,
+    /// Those that the app will see: none for a transaction's marker, or for an aborted one.
+    pub records: u32,
+    /// Its size.
+    pub bytes: u32,
+}
+
+/// What a fetch could be given of one partition.
+#[derive(Clone, Debug)]
+pub struct FetchPart {
+    /// The partition.
+    pub id: PartitionId,
+    /// The offset that the app asks for.
+    pub offset: i64,
+    /// Where the broker said that the log ends.
+    pub log_end: i64,
+    /// What the broker sent. It may be nothing.
+    pub batches: Arc<[RecordBatch]>,
+    /// Those of them that are on offer, the first of which has `offset`.
+    pub offered: Range<usize>,
 }
 
 /// What has happened to one queue's records since the last count.

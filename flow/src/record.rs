@@ -1,9 +1,15 @@
-//! Kafka records, and what the engine remembers about each until it is settled.
+//! Kafka records, their ids, and the fields and groups that selectors find in them.
 
-use std::sync::Arc;
+mod group;
+mod id;
+mod json;
 
-use crate::group::Group;
-use crate::time::Time;
+use weir_policy::internal::Selector;
+
+pub use self::group::{Group, ReleasedBy};
+pub(crate) use self::group::{GroupId, Release};
+pub(crate) use self::id::RecordId;
+pub use self::id::{PartitionId, TopicId};
 
 /// A Kafka record. Null and empty are distinct everywhere.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -39,6 +45,30 @@ impl Record {
         (length(&self.key) + length(&self.value) + headers.sum::<usize>()) as u64
     }
 
+    /// The field's bytes, or a JSON scalar's text, so that the header `7` equals the number 7.
+    ///
+    /// Of repeated headers the last counts. Null, an object, an array and a value that is not JSON
+    /// have no field.
+    pub fn field(&self, selector: &Selector) -> Option<Box<[u8]>> {
+        match selector {
+            Selector::Key => self.key.clone(),
+            Selector::Header(name) => {
+                let mut headers = self.headers.iter().rev();
+                headers
+                    .find(|header| *header.name == *name.as_bytes())?
+                    .value
+                    .clone()
+            }
+            Selector::Value(path) => json::scalar_at(self.value.as_deref()?, path),
+        }
+    }
+
+    /// The group that it belongs to. Records that lack the field share one.
+    pub(crate) fn group_name(&self, group_by: Option<&Selector>) -> Box<[u8]> {
+        let field = group_by.and_then(|selector| self.field(selector));
+        field.unwrap_or_else(|| (*b"default").into())
+    }
+
     /// The memory that it takes, so that a flood of empty records is bounded too.
     pub(crate) fn footprint(&self) -> u64 {
         const BOOKKEEPING: u64 = 256;
@@ -47,75 +77,58 @@ impl Record {
     }
 }
 
-/// A partition of one of the stage's queues.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct PartitionId {
-    /// The queue's place among the stage's topics in alphabetical order.
-    pub queue: usize,
-    /// The partition's number.
-    pub partition: i32,
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-/// Records of one partition that must reach the app in order share a lane.
-pub(crate) type LaneId = u64;
+    fn job_id(value: &str) -> Option<String> {
+        let record = Record {
+            value: Some(value.as_bytes().into()),
+            ..Record::default()
+        };
+        let field = record.field(&Selector::Value(vec!["job".into(), "id".into()]))?;
+        Some(String::from_utf8(field.into()).unwrap())
+    }
 
-/// An unsettled record.
-#[derive(Clone, Debug)]
-pub(crate) struct Pending {
-    pub(crate) record: Arc<Record>,
-    pub(crate) lane: Option<LaneId>,
-    pub(crate) group: Option<Arc<Group>>,
-    pub(crate) read_at: Time,
-    /// Failures that count towards `retry.attempts`.
-    pub(crate) charged: u32,
-    /// Failures of its own, charged or not. They lengthen its backoff.
-    pub(crate) failures: u32,
-    /// Whether the app has been handed it before.
-    pub(crate) handed: bool,
-    /// Whether a connection has broken under it before.
-    pub(crate) cut_off: bool,
-}
+    #[test]
+    fn a_json_scalar_is_its_text() {
+        assert_eq!(job_id(r#"{"job": {"id": "a\u00e9"}}"#).unwrap(), "aé");
+        assert_eq!(job_id(r#"{"job": {"id": true}}"#).unwrap(), "true");
+        let long = "123456789012345678901234567890";
+        assert_eq!(
+            job_id(&format!(r#"{{"job": {{"id": {long} }}}}"#)).unwrap(),
+            long
+        );
+    }
 
-impl Pending {
-    pub(crate) fn new(
-        record: Record,
-        lane: Option<LaneId>,
-        group: Option<Arc<Group>>,
-        read_at: Time,
-    ) -> Self {
-        Self {
-            record: Arc::new(record),
-            lane,
-            group,
-            read_at,
-            charged: 0,
-            failures: 0,
-            handed: false,
-            cut_off: false,
+    #[test]
+    fn anything_else_has_no_field() {
+        for value in [
+            "",
+            "text",
+            "[1]",
+            r#"{"job": 1}"#,
+            r#"{"job": {"id": null}}"#,
+            r#"{"job": {"id": {}}}"#,
+        ] {
+            assert_eq!(job_id(value), None, "{value}");
         }
     }
 
-    pub(crate) fn footprint(&self) -> u64 {
-        self.record.footprint() + self.group.as_ref().map_or(0, |group| group.footprint())
-    }
-
-    /// Its partition and offset, which name it within a queue.
-    pub(crate) fn position(&self) -> (i32, i64) {
-        (self.record.partition, self.record.offset)
-    }
-
-    pub(crate) fn partition_id(&self, queue: usize) -> PartitionId {
-        let partition = self.record.partition;
-        PartitionId { queue, partition }
-    }
-
-    /// Names it within the stage.
-    pub(crate) fn key(&self, queue: usize) -> (PartitionId, i64) {
-        (self.partition_id(queue), self.record.offset)
-    }
-
-    /// Its lane, named within a queue.
-    pub(crate) fn queue_lane(&self) -> Option<(i32, LaneId)> {
-        self.lane.map(|lane| (self.record.partition, lane))
+    #[test]
+    fn the_last_of_repeated_headers_counts() {
+        let header = |value: &[u8]| Header {
+            name: (*b"id").into(),
+            value: Some(value.into()),
+        };
+        let record = Record {
+            headers: [header(b"1"), header(b"2")].into(),
+            ..Record::default()
+        };
+        assert_eq!(
+            record.field(&Selector::Header("id".into())).as_deref(),
+            Some(&b"2"[..])
+        );
+        assert_eq!(record.field(&Selector::Key), None);
     }
 }

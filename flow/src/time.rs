@@ -30,7 +30,7 @@ pub(crate) fn earliest(a: Option<Time>, b: Option<Time>) -> Option<Time> {
     a.into_iter().chain(b).min()
 }
 
-/// `first`, doubled `times` times, and at most `most`.
-pub(crate) fn doubled(first: Duration, times: u32, most: Duration) -> Duration {
-    first.saturating_mul(2u32.saturating_pow(times)).min(most)
+/// `first`, doubled `times` times, and at most `max`.
+pub(crate) fn doubled(first: Duration, times: u32, max: Duration) -> Duration {
+    first.saturating_mul(2u32.saturating_pow(times)).min(max)
 }

@@ -62,7 +62,7 @@ impl RecordId {
 
 impl fmt::Display for RecordId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let PartitionId { queue, partition } = self.partition;
-        write!(f, "{}/{queue}/{partition}/{}", self.stage.0, self.offset)
+        let (topic, partition) = (self.partition.topic.index(), self.partition.partition);
+        write!(f, "{}/{topic}/{partition}/{}", self.stage.0, self.offset)
     }
 }

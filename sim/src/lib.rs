@@ -8,7 +8,7 @@
 //! ```
 //! use std::time::Duration;
 //!
-//! use weir_policy::{Pipeline, plan};
+//! use weir_policy::internal::{Pipeline, plan};
 //! use weir_sim::{Behavior, Layout, World};
 //!
 //! let pipeline = Pipeline::from_yaml(

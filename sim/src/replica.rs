@@ -1,5 +1,6 @@
 //! One run of a sidecar: the real engine, on a clock of its own.
 
+mod disk;
 mod http;
 mod output;
 mod proxy;
@@ -8,8 +9,9 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use weir_flow::internal::{Answer, Appended, BatchId, Engine, Rule, Time};
-use weir_policy::status::FlowStatus;
+use weir_policy::internal::status::FlowStatus;
 
+use self::disk::SlowDisk;
 use self::http::HttpDriver;
 pub(crate) use self::output::{Exit, Output};
 use self::proxy::ProxyDriver;
@@ -24,6 +26,8 @@ const BUFFER_BYTES: u64 = 64 << 20;
 /// limit binds, now one, and now the other.
 const HOLD_SPACES: [(u64, u32); 3] = [(1 << 20, 1000), (16 << 10, 1000), (1 << 20, 8)];
 
+const DISK_LATENCY: Duration = Duration::from_millis(1);
+
 const EXTENSION: Duration = Duration::from_secs(60);
 
 enum Driver {
@@ -35,6 +39,8 @@ enum Driver {
 pub(crate) struct Replica {
     engine: Engine,
     driver: Driver,
+    disk: SlowDisk,
+    disk_due: Option<Time>,
     /// How far its clock is ahead of the world's.
     clock_offset: Duration,
     wakes_at: Time,
@@ -48,13 +54,14 @@ impl Replica {
     pub(crate) fn new(id: ReplicaId, stage: &Stage, rng: &mut Rng, now: Time) -> Self {
         let clock_offset = Duration::from_millis(rng.u64(..1 << 30));
         let (disk_bytes, groups) = HOLD_SPACES[id.number() % HOLD_SPACES.len()];
+        let disk = SlowDisk::default();
         let mut engine = Engine::new(
             stage.plan().clone(),
             rng.u64(..),
             BUFFER_BYTES,
             now + clock_offset,
         )
-        .with_hold_space(Box::new(Vec::new()), disk_bytes, groups);
+        .with_hold_space(Box::new(disk.clone()), disk_bytes, groups);
         engine.handle_wall_clock(wall_clock(now), now + clock_offset);
         engine.handle_completions_open();
         let driver = match stage.plan().proxy() {
@@ -64,6 +71,8 @@ impl Replica {
         Self {
             engine,
             driver,
+            disk,
+            disk_due: None,
             clock_offset,
             wakes_at: now,
             frozen_until: now,
@@ -168,6 +177,9 @@ impl Replica {
     /// The next thing that it does at this moment. After `None` it must exit or sleep.
     pub(crate) fn poll(&mut self, stage: &mut Stage, now: Time) -> Option<Output> {
         let own_now = self.own_time(now);
+        if self.disk_due.take_if(|due| *due <= now).is_some() {
+            self.disk.work();
+        }
         if self.logs_due <= now {
             let logs = self
                 .engine
@@ -221,8 +233,12 @@ impl Replica {
             .min();
         let deadline = deadline.map(|own| self.world_time(own));
         let future = deadline.filter(|&deadline| deadline > now);
+        if self.disk.has_work() {
+            self.disk_due.get_or_insert(now + DISK_LATENCY);
+        }
         self.wakes_at = future
             .into_iter()
+            .chain(self.disk_due)
             .chain(self.stops_by)
             .fold(self.logs_due, Time::min);
         if future == deadline {

@@ -2,7 +2,7 @@
 
 use weir_flow::internal::member::Commits;
 use weir_flow::internal::{PartitionId, Time};
-use weir_policy::StagePlan;
+use weir_policy::internal::StagePlan;
 
 use crate::events::{Call, Reply};
 use crate::id::{ReplicaId, StageId};
@@ -37,7 +37,7 @@ impl Stage {
         self.id
     }
 
-    /// Its newest plan, with the queues in the order of [`PartitionId::queue`].
+    /// Its newest plan, with the queues in the order of their topics' ids.
     pub fn plan(&self) -> &StagePlan {
         &self.plan
     }

@@ -6,8 +6,8 @@ use std::time::Duration;
 use fastrand::Rng;
 use weir_flow::internal::member::Saved;
 use weir_flow::internal::{Answer, Batch, BatchId, PartitionId, Rule, Time};
-use weir_policy::StagePlan;
-use weir_policy::status::FlowStatus;
+use weir_policy::internal::StagePlan;
+use weir_policy::internal::status::FlowStatus;
 
 use crate::app::{App, Behavior, Work};
 use crate::checks::{Checks, Delivery};
@@ -507,7 +507,8 @@ impl World {
 
     fn work(&self, replica: ReplicaId, records: Vec<RecordId>, deadline: Time) -> Work {
         let stage = self.stage(replica.stage());
-        let is_bypass = |record: &RecordId| stage.plan().queues[record.partition.queue].bypass;
+        let is_bypass =
+            |record: &RecordId| stage.plan().queues[record.partition.topic.index()].bypass;
         let is_lost = |record: &RecordId| stage.group().owner(record.partition) != Some(replica);
         Work {
             replica,
@@ -559,7 +560,7 @@ fn records_of(stage: StageId, batch: &Batch) -> Vec<RecordId> {
     let ids = batch.records.iter().map(|(record, _attempt)| RecordId {
         stage,
         partition: PartitionId {
-            queue: batch.queue,
+            topic: batch.topic,
             partition: record.partition,
         },
         offset: record.offset,

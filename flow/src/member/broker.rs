@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::record::PartitionId;
+use crate::record::{PartitionId, TopicId};
 
 /// What Kafka stores for one partition of a consumer group.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,8 +32,8 @@ pub trait Broker {
     /// Why a call failed.
     type Error;
 
-    /// All the partitions of a queue's topic. It fails if there is no such topic.
-    fn partitions(&mut self, queue: usize) -> Result<BTreeSet<PartitionId>, Self::Error>;
+    /// All the partitions of a topic. It fails if there is no such topic.
+    fn partitions(&mut self, topic: TopicId) -> Result<BTreeSet<PartitionId>, Self::Error>;
 
     /// Each partition's offset at `position`. A time after a log's last record has none, but
     /// [`Position::End`] is found for every partition or else fails.
@@ -52,7 +52,7 @@ pub trait Broker {
 
 /// A [`Broker`] whose consumer group is the one that stores a job's range, and is its lock.
 pub trait RangeGroup: Broker {
-    /// Whether this client is a member, and has been given partition 0 of the first queue.
+    /// Whether this client is a member, and has been given partition 0 of the first topic.
     fn has_lock(&mut self) -> Result<bool, Self::Error>;
 
     /// Joins the group if it has not yet, and waits a moment. It gives `false` once the client has

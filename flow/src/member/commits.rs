@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::broker::{Broker, Commit};
-use crate::checkpoint::Checkpoint;
+use crate::backlog::Checkpoint;
 use crate::engine::Engine;
 use crate::record::PartitionId;
 use crate::time::Time;
@@ -153,7 +153,7 @@ impl CommitRequest {
         let lost = without_commit(broker, self.stored)?;
         if let Some(id) = lost.first() {
             // This fails for a topic that is only deleted, and has no new log yet.
-            broker.partitions(id.queue)?;
+            broker.partitions(id.topic)?;
             return Ok(Saved::NoneOfNewLogs(lost));
         }
         let commits = self.checkpoints.iter().map(|(&id, checkpoint)| {

@@ -131,7 +131,7 @@ impl Handover {
         self.step = Step::Idle;
         for &id in &ids {
             debug_assert!(engine.is_drained(id), "nothing revoked goes out again");
-            engine.release(id);
+            engine.unassign(id);
             committer.unassign(id);
         }
         if !ids.is_empty() {

@@ -6,11 +6,11 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use weir_policy::RunPlan;
+use weir_policy::internal::RunPlan;
 
 use super::broker::Broker;
 use super::range::{RangeRequest, Ranges};
-use crate::checkpoint::Checkpoint;
+use crate::backlog::Checkpoint;
 use crate::record::PartitionId;
 use crate::time::Time;
 
@@ -23,7 +23,7 @@ const RANGE_RENEWAL_INTERVAL: Duration = Duration::from_mins(10);
 #[derive(Debug)]
 pub(super) struct Job {
     run: RunPlan,
-    queues: usize,
+    topics: usize,
     ranges: Option<Ranges>,
     /// Each is `None` while its request is out.
     range_due: Option<Time>,
@@ -31,10 +31,10 @@ pub(super) struct Job {
 }
 
 impl Job {
-    pub(super) fn new(run: &RunPlan, queues: usize) -> Self {
+    pub(super) fn new(run: &RunPlan, topics: usize) -> Self {
         Self {
             run: run.clone(),
-            queues,
+            topics,
             ranges: None,
             range_due: Some(Time::ZERO),
             progress_due: Some(Time::ZERO),
@@ -63,7 +63,7 @@ impl Job {
     pub(super) fn poll_range(&mut self, now: Time) -> Option<RangeRequest> {
         self.range_due.take_if(|due| *due <= now)?;
         let known = self.ranges.clone();
-        Some(RangeRequest::new(&self.run, self.queues, known))
+        Some(RangeRequest::new(&self.run, self.topics, known))
     }
 
     pub(super) fn handle_range(&mut self, ranges: Option<Ranges>, now: Time) {

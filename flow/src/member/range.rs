@@ -9,10 +9,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use weir_policy::{Moment, RunPlan};
+use weir_policy::internal::{Moment, RunPlan};
 
 use super::broker::{Commit, Commits, Position, RangeGroup};
-use crate::record::PartitionId;
+use crate::record::{PartitionId, TopicId};
 
 const FORMAT: &str = "weirRange1";
 
@@ -56,17 +56,17 @@ pub struct RangeRequest {
     from: Moment,
     to: Moment,
     range_id: String,
-    queues: usize,
+    topics: usize,
     known: Option<Ranges>,
 }
 
 impl RangeRequest {
-    pub(super) fn new(run: &RunPlan, queues: usize, known: Option<Ranges>) -> Self {
+    pub(super) fn new(run: &RunPlan, topics: usize, known: Option<Ranges>) -> Self {
         Self {
             from: run.from,
             to: run.to,
             range_id: run.range_id.clone(),
-            queues,
+            topics,
             known,
         }
     }
@@ -74,8 +74,8 @@ impl RangeRequest {
     /// Makes the calls, as a client that has not yet joined the range's group.
     pub fn run<G: RangeGroup>(self, group: &mut G) -> Result<Ranges, RangeError<G::Error>> {
         let mut ids = BTreeSet::new();
-        for queue in 0..self.queues {
-            ids.extend(group.partitions(queue)?);
+        for topic in (0..self.topics).map(TopicId::new) {
+            ids.extend(group.partitions(topic)?);
         }
         loop {
             // Asked first, so that what was read is still true while the lock is held.

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use weir_policy::{StagePlan, StartFrom};
+use weir_policy::internal::{StagePlan, StartFrom};
 
 use super::broker::{Broker, Commit, Commits, Position};
-use crate::checkpoint::Checkpoint;
-use crate::record::PartitionId;
+use crate::backlog::Checkpoint;
+use crate::record::{PartitionId, TopicId};
 
 /// Where each partition resumes. With no checkpoint it is read from its start.
 pub type Starts = BTreeMap<PartitionId, Option<Checkpoint>>;
@@ -15,8 +15,8 @@ pub type Starts = BTreeMap<PartitionId, Option<Checkpoint>>;
 #[derive(Debug)]
 pub(super) struct StartRule {
     is_latest: bool,
-    /// Queues whose topic was seen not to exist, so that all of its records are new.
-    once_missing: BTreeSet<usize>,
+    /// Topics that were seen not to exist, so that all of their records are new.
+    once_missing: BTreeSet<TopicId>,
 }
 
 impl StartRule {
@@ -31,8 +31,8 @@ impl StartRule {
         self.is_latest = starts_from_latest(plan);
     }
 
-    pub(super) fn note_missing(&mut self, queues: BTreeSet<usize>) {
-        self.once_missing.extend(queues);
+    pub(super) fn note_missing(&mut self, topics: BTreeSet<TopicId>) {
+        self.once_missing.extend(topics);
     }
 
     pub(super) fn is_latest(&self) -> bool {
@@ -40,9 +40,9 @@ impl StartRule {
     }
 
     pub(super) fn request(&self, ids: BTreeSet<PartitionId>) -> StartsRequest {
-        let queues = ids.iter().map(|id| id.queue);
-        let from_latest = queues
-            .filter(|queue| self.is_latest && !self.once_missing.contains(queue))
+        let topics = ids.iter().map(|id| id.topic);
+        let from_latest = topics
+            .filter(|topic| self.is_latest && !self.once_missing.contains(topic))
             .collect();
         StartsRequest { ids, from_latest }
     }
@@ -57,8 +57,8 @@ fn starts_from_latest(plan: &StagePlan) -> bool {
 #[derive(Debug, PartialEq)]
 pub struct StartsRequest {
     ids: BTreeSet<PartitionId>,
-    /// The queues that start at their end if the group has never read them.
-    from_latest: BTreeSet<usize>,
+    /// The topics that start at their end if the group has never read them.
+    from_latest: BTreeSet<TopicId>,
 }
 
 impl StartsRequest {
@@ -66,10 +66,10 @@ impl StartsRequest {
     pub fn run<B: Broker>(self, broker: &mut B) -> Result<Starts, B::Error> {
         let mut commits = broker.read_commits(&self.ids)?;
         let uncommitted = self.ids.iter().filter(|id| !commits.contains_key(id));
-        let queues: BTreeSet<_> = uncommitted.map(|id| id.queue).collect();
-        for &queue in queues.intersection(&self.from_latest) {
-            commits.retain(|id, _| id.queue != queue);
-            commits.extend(start_at_end_if_unread(broker, queue)?);
+        let topics: BTreeSet<_> = uncommitted.map(|id| id.topic).collect();
+        for &topic in topics.intersection(&self.from_latest) {
+            commits.retain(|id, _| id.topic != topic);
+            commits.extend(start_at_end_if_unread(broker, topic)?);
         }
         let start = |id| {
             let commit = commits.get(&id)?;
@@ -81,8 +81,8 @@ impl StartsRequest {
 
 /// Commits the end of every partition of an unread topic, other members' too. From then on a
 /// partition with no commit can only be one that was added, and all of its records are new.
-fn start_at_end_if_unread<B: Broker>(broker: &mut B, queue: usize) -> Result<Commits, B::Error> {
-    let ids = broker.partitions(queue)?;
+fn start_at_end_if_unread<B: Broker>(broker: &mut B, topic: TopicId) -> Result<Commits, B::Error> {
+    let ids = broker.partitions(topic)?;
     let mut commits = broker.read_commits(&ids)?;
     if commits.is_empty() {
         for (id, offset) in broker.offsets(&ids, Position::End)? {

@@ -147,7 +147,7 @@ impl Json {
 #[cfg(test)]
 mod tests {
     use serde_json::{Value, json};
-    use weir_flow::internal::{Header, Time};
+    use weir_flow::internal::{Header, Time, TopicId};
 
     use super::*;
 
@@ -166,7 +166,7 @@ mod tests {
         };
         let batch = Batch {
             id: 81,
-            queue: 0,
+            topic: TopicId::new(0),
             group: None,
             deadline: Time::ZERO,
             records: vec![(record.into(), 1)],

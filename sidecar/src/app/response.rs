@@ -139,7 +139,7 @@ fn excerpt(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use hyper::Response;
-    use weir_flow::internal::{Record, Time};
+    use weir_flow::internal::{Record, Time, TopicId};
 
     use super::*;
 
@@ -160,7 +160,7 @@ mod tests {
         };
         let batch = Batch {
             id: 1,
-            queue: 0,
+            topic: TopicId::new(0),
             group: None,
             deadline: Time::ZERO,
             records: (0..4).map(record).collect(),

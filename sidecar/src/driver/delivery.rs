@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
-use weir_flow::internal::{Engine, Time};
+use weir_flow::internal::{Engine, Time, TopicId};
 use weir_policy::internal::StagePlan;
 
 use super::ending::{Ending, Shutdown};
@@ -52,9 +52,9 @@ pub(super) trait Delivery: Send {
 
     fn handle(&mut self, event: Self::Event, turn: &mut Turn<'_>);
 
-    /// Called when the logs have been measured, before the engine hears of it. The queues in
-    /// `missing` have no topic.
-    fn handle_measurement(&mut self, _missing: BTreeSet<usize>, _: &mut Turn<'_>) {}
+    /// Called when the logs have been measured, before the engine hears of it. The topics in
+    /// `missing` do not exist.
+    fn handle_measurement(&mut self, _missing: BTreeSet<TopicId>, _: &mut Turn<'_>) {}
 
     /// Whether it could follow this plan without being made anew.
     fn can_follow(&self, _: &StagePlan) -> bool {

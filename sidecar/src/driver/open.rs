@@ -15,7 +15,7 @@ use super::pull::Pull;
 use super::push::Push;
 use super::resources::Resources;
 use super::session::Session;
-use super::setup::{Setup, Setups, engine_plan};
+use super::setup::{Setup, Setups};
 use super::snapshots::Snapshots;
 use super::tasks::unblock;
 use crate::clock::Clock;
@@ -75,12 +75,12 @@ fn open(
         return Ok(None);
     };
     let wake = Arc::new(Notify::new());
-    let engine = resources.engine(engine_plan(plan));
+    let engine = resources.engine(plan.clone(), wake.clone());
     let topics = Topics::new(engine.topics());
     let logs = Arc::new(LogReader::new(&clients, &topics)?);
     let lag = LagWatch::new(logs.clone());
     let (sender, ledger_notices) = mpsc::channel(MAX_WAITING_EVENTS);
-    let claim_lifetime = LEASE + longest_flight(&engine_plan(plan));
+    let claim_lifetime = LEASE + longest_flight(plan);
     let ledger_topic = plan.ledger_topic.as_ref();
     let handles = Handles {
         engine: Arc::new(Mutex::new(engine)),

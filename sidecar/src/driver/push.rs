@@ -10,7 +10,7 @@ use futures::future::OptionFuture;
 use rdkafka::error::KafkaResult;
 use tokio::sync::mpsc;
 use tracing::error;
-use weir_flow::internal::{Action, Engine, Time};
+use weir_flow::internal::{Action, Engine, Time, TopicId};
 use weir_policy::internal::{HttpPlan, StagePlan};
 
 use self::batches::{BatchEvent, Batches};
@@ -79,14 +79,14 @@ impl Push {
             Action::Restart(id) => self.membership.handle_log_reset(id, turn),
             Action::ReportSkipped(id, offsets) => {
                 turn.report
-                    .skipped(self.topics.name(id.queue), id.partition, &offsets);
+                    .skipped(self.topics.name(id.topic), id.partition, &offsets);
             }
             Action::ReportExpired(group) => {
                 turn.report
-                    .expired(self.topics.name(group.origin.queue), &group);
+                    .expired(self.topics.name(group.origin.topic), &group);
             }
             Action::ReportVanished(id, group, records) => {
-                let topic = self.topics.name(id.queue);
+                let topic = self.topics.name(id.topic);
                 turn.report.vanished(topic, id.partition, &group, records);
             }
             Action::DiskFailed(error) => {
@@ -168,7 +168,7 @@ impl Delivery for Push {
         }
     }
 
-    fn handle_measurement(&mut self, missing: BTreeSet<usize>, turn: &mut Turn<'_>) {
+    fn handle_measurement(&mut self, missing: BTreeSet<TopicId>, turn: &mut Turn<'_>) {
         self.membership
             .handle_measurement(missing, turn.engine, turn.now);
     }

@@ -1,9 +1,11 @@
 //! How much memory and disk a sidecar may take.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
+use tokio::sync::Notify;
 use weir_flow::internal::{Engine, Time};
-use weir_policy::StagePlan;
+use weir_policy::internal::StagePlan;
 
 use super::scratch::Scratch;
 use crate::random::random_id;
@@ -50,8 +52,10 @@ impl Resources {
         u64::from(self.buffer_mib) << 20
     }
 
-    pub(super) fn engine(&self, plan: StagePlan) -> Engine {
-        let disk = Scratch::new(self.hold_dir.clone().unwrap_or_else(std::env::temp_dir));
+    /// The engine's disk notifies `wake` when the loop should take a turn.
+    pub(super) fn engine(&self, plan: StagePlan, wake: Arc<Notify>) -> Engine {
+        let folder = self.hold_dir.clone().unwrap_or_else(std::env::temp_dir);
+        let disk = Scratch::new(folder, wake);
         Engine::new(plan, random_id(), self.buffer_bytes(), Time::ZERO).with_hold_space(
             Box::new(disk),
             u64::from(self.hold_disk_mib) << 20,

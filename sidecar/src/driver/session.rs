@@ -16,7 +16,7 @@ use weir_flow::internal::Time;
 use super::delivery::{Delivery, Handles, MAX_WAITING_EVENTS, Turn};
 use super::ending::{Ending, Shutdown};
 use super::lag::LagWatch;
-use super::setup::{Setup, Setups, engine_plan};
+use super::setup::{Setup, Setups};
 use super::tasks::unblock;
 use crate::kafka::{LedgerNotice, Logs};
 use crate::telemetry::{Report, Source};
@@ -183,7 +183,7 @@ impl<D: Delivery> Session<D> {
                 let plan = &setup.policy.plan;
                 if setup.clients().as_ref() == Some(&self.handles.clients)
                     && self.delivery.can_follow(plan)
-                    && turn.engine.reconfigure(&engine_plan(plan), turn.now)
+                    && turn.engine.reconfigure(plan, turn.now)
                 {
                     self.delivery.follow(plan);
                     turn.lag.measure_soon();

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 use weir_flow::internal::longest_flight;
-use weir_policy::internal::{PolicyFile, StagePlan};
+use weir_policy::internal::PolicyFile;
 
 use crate::kafka::{Clients, Credentials};
 
@@ -25,7 +25,7 @@ impl Setup {
         // Behind a proxy the app is the member, so no handover waits for the sidecar's records.
         let handover_time = match plan.proxy() {
             Some(_) => Duration::ZERO,
-            None => longest_flight(&engine_plan(plan)),
+            None => longest_flight(plan),
         };
         Some(Clients::new(
             plan.delivery.as_ref()?,
@@ -33,9 +33,4 @@ impl Setup {
             &self.credentials,
         ))
     }
-}
-
-/// The engine still takes the released type, which every plan fits so far.
-pub(super) fn engine_plan(plan: &StagePlan) -> weir_policy::StagePlan {
-    plan.clone().try_into().expect("no newer feature")
 }

@@ -205,21 +205,20 @@ impl Output {
 mod tests {
     use std::time::Duration;
 
-    use weir_flow::internal::PartitionId;
+    use weir_flow::internal::{PartitionId, TopicId};
     use weir_policy::internal::{Moment, Pipeline, plan};
 
     use super::*;
-    use crate::driver::setup::engine_plan;
 
     const ID: PartitionId = PartitionId {
-        queue: 0,
+        topic: TopicId::new(0),
         partition: 0,
     };
 
     fn engine() -> Engine {
         let pipeline = Pipeline::from_yaml(include_str!("../../../examples/orders.yaml")).unwrap();
         let plan = plan(&pipeline).unwrap().stages.remove(0).plan;
-        let mut engine = Engine::new(engine_plan(&plan), 1, 1 << 20, Time::ZERO);
+        let mut engine = Engine::new(plan.clone(), 1, 1 << 20, Time::ZERO);
         engine.assign(ID, None, Time::ZERO);
         engine
     }

@@ -8,8 +8,8 @@ use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::types::RDKafkaErrorCode;
 use rdkafka::{ClientContext, Offset, TopicPartitionList};
-use weir_flow::internal::PartitionId;
 use weir_flow::internal::member::{Commit, Commits, Position};
+use weir_flow::internal::{PartitionId, TopicId};
 
 use super::raw;
 use super::topics::Topics;
@@ -40,11 +40,11 @@ pub(super) fn partitions_of(
 pub(super) fn partition_ids(
     client: &BaseConsumer<impl ConsumerContext>,
     topics: &Topics,
-    queue: usize,
+    topic: TopicId,
 ) -> KafkaResult<BTreeSet<PartitionId>> {
-    let partitions = partitions_of(client.client(), topics.name(queue))?.into_iter();
+    let partitions = partitions_of(client.client(), topics.name(topic))?.into_iter();
     Ok(partitions
-        .map(|partition| PartitionId { queue, partition })
+        .map(|partition| PartitionId { topic, partition })
         .collect())
 }
 
@@ -103,7 +103,7 @@ pub(super) fn commit(
 ) -> KafkaResult<()> {
     let mut list = TopicPartitionList::with_capacity(commits.len());
     for (id, commit) in commits {
-        let mut element = list.add_partition(topics.name(id.queue), id.partition);
+        let mut element = list.add_partition(topics.name(id.topic), id.partition);
         element.set_offset(Offset::Offset(commit.offset))?;
         if !commit.metadata.is_empty() {
             element.set_metadata(String::from_utf8_lossy(&commit.metadata));

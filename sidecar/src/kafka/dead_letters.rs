@@ -90,7 +90,7 @@ impl DeadLetterProducer {
 
     fn headers(&self, letter: &DeadLetter) -> OwnedHeaders {
         let record = &letter.record;
-        let topic = self.topics.name(letter.origin.queue);
+        let topic = self.topics.name(letter.origin.topic);
         let timestamp = record.timestamp.map(|millis| millis.to_string());
         let ours = [
             ("weir-origin-topic", Some(topic.to_owned())),

@@ -118,7 +118,7 @@ impl Group {
     /// A topic that the member may describe and may not read.
     pub(crate) fn forbidden_topic(&self) -> Option<&str> {
         let (id, _) = self.feeds.iter().find(|(_, feed)| feed.is_forbidden())?;
-        Some(self.topics.name(id.queue))
+        Some(self.topics.name(id.topic))
     }
 
     pub(crate) fn last_offset(&self, id: PartitionId) -> Option<i64> {
@@ -147,7 +147,7 @@ impl Group {
         for &id in starts.keys() {
             let queue = self
                 .consumer
-                .split_partition_queue(self.topics.name(id.queue), id.partition)
+                .split_partition_queue(self.topics.name(id.topic), id.partition)
                 .ok_or(KafkaError::Rebalance(RDKafkaErrorCode::UnknownPartition))?;
             self.feeds.insert(id, Feed::new(id, queue, &self.wake));
         }

@@ -7,7 +7,7 @@ use rdkafka::Offset;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::types::RDKafkaErrorCode;
-use weir_flow::internal::PartitionId;
+use weir_flow::internal::{PartitionId, TopicId};
 
 use super::calls::{CALL_TIMEOUT, PAUSE_AFTER_ERROR, partitions_of};
 use super::client::{CHECK_THE_LISTENER, Clients, ConnectionFailure, Context, Failures, Purpose};
@@ -40,8 +40,8 @@ pub(crate) struct LogReader {
 #[derive(Default)]
 pub(crate) struct Logs {
     pub(crate) ranges: Vec<(PartitionId, Range<i64>)>,
-    /// The queues whose topic does not exist.
-    pub(crate) missing: BTreeSet<usize>,
+    /// The topics that do not exist.
+    pub(crate) missing: BTreeSet<TopicId>,
     pub(crate) error: Option<LogsError>,
     /// Whether no broker answers at all.
     pub(crate) unreachable: bool,
@@ -74,7 +74,7 @@ impl LogReader {
     pub(crate) fn brokers(&self) -> Option<Vec<(i32, String, u16)>> {
         let metadata = self
             .client
-            .fetch_metadata(Some(self.topics.name(0)), CALL_TIMEOUT);
+            .fetch_metadata(Some(self.topics.first()), CALL_TIMEOUT);
         let metadata = metadata
             .inspect_err(|_| std::thread::sleep(PAUSE_AFTER_ERROR))
             .ok()?;
@@ -105,15 +105,15 @@ impl LogReader {
                 logs.ranges = answers.flatten().collect();
             }
         }
-        let seen: BTreeSet<_> = owned.iter().map(|id| id.queue).collect();
-        for (queue, topic) in self.topics.names().enumerate() {
-            if seen.contains(&queue) {
+        let seen: BTreeSet<_> = owned.iter().map(|id| id.topic).collect();
+        for (id, topic) in (0..).map(TopicId::new).zip(self.topics.names()) {
+            if seen.contains(&id) {
                 continue;
             }
             match partitions_of(self.client.client(), topic) {
                 Ok(_) => {}
                 Err(KafkaError::MetadataFetch(RDKafkaErrorCode::UnknownTopicOrPartition)) => {
-                    logs.missing.insert(queue);
+                    logs.missing.insert(id);
                     logs.error = Some(LogsError::Missing(topic.into()));
                 }
                 Err(KafkaError::MetadataFetch(RDKafkaErrorCode::TopicAuthorizationFailed)) => {
@@ -140,18 +140,18 @@ impl LogReader {
 
     fn by_leader(&self, owned: &[PartitionId]) -> KafkaResult<BTreeMap<i32, Vec<PartitionId>>> {
         let mut by_leader: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for ids in owned.chunk_by(|a, b| a.queue == b.queue) {
-            let queue = ids[0].queue;
+        for ids in owned.chunk_by(|a, b| a.topic == b.topic) {
+            let topic = ids[0].topic;
             let metadata = self
                 .client
-                .fetch_metadata(Some(self.topics.name(queue)), CALL_TIMEOUT)?;
+                .fetch_metadata(Some(self.topics.name(topic)), CALL_TIMEOUT)?;
             for each in metadata
                 .topics()
                 .iter()
                 .flat_map(|topic| topic.partitions())
             {
                 let id = PartitionId {
-                    queue,
+                    topic,
                     partition: each.id(),
                 };
                 if ids.contains(&id) {
@@ -202,7 +202,7 @@ mod tests {
         let clients = Clients::new(&delivery, plan.message_timeout, &Default::default());
         let reader = LogReader::new(&clients, &Topics::new(["orders"].into_iter())).unwrap();
         let owned = [0, 1].map(|partition| PartitionId {
-            queue: 0,
+            topic: TopicId::new(0),
             partition,
         });
         assert_eq!(reader.read(&owned).ranges.len(), 2);

@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::KafkaError;
 use rdkafka::types::RDKafkaErrorCode;
-use weir_flow::internal::PartitionId;
 use weir_flow::internal::member::{
     Broker, Commits, Position, RangeError, RangeGroup, RangeRequest, Ranges,
 };
+use weir_flow::internal::{PartitionId, TopicId};
 
 use super::calls::{self, POLL_TIMEOUT};
 use super::client::{Clients, Context, Purpose, Quiet, explain_group_error};
@@ -118,9 +118,9 @@ impl<'a> Attempt<'a> {
 impl Broker for Attempt<'_> {
     type Error = CallError;
 
-    fn partitions(&mut self, queue: usize) -> Result<BTreeSet<PartitionId>, CallError> {
-        calls::partition_ids(&self.client, self.topics, queue)
-            .map_err(|error| CallError::Topic(self.topics.name(queue).to_owned(), error))
+    fn partitions(&mut self, topic: TopicId) -> Result<BTreeSet<PartitionId>, CallError> {
+        calls::partition_ids(&self.client, self.topics, topic)
+            .map_err(|error| CallError::Topic(self.topics.name(topic).to_owned(), error))
     }
 
     fn offsets(
@@ -143,12 +143,12 @@ impl Broker for Attempt<'_> {
 impl RangeGroup for Attempt<'_> {
     fn has_lock(&mut self) -> Result<bool, CallError> {
         let assignment = self.client.assignment()?;
-        Ok(assignment.find_partition(self.topics.name(0), 0).is_some())
+        Ok(assignment.find_partition(self.topics.first(), 0).is_some())
     }
 
     fn wait_for_lock(&mut self) -> Result<bool, CallError> {
         let Some(joined_at) = self.joined_at else {
-            self.client.subscribe(&[self.topics.name(0)])?;
+            self.client.subscribe(&[self.topics.first()])?;
             self.joined_at = Some(Instant::now());
             return Ok(true);
         };

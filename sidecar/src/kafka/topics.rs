@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use rdkafka::error::KafkaResult;
 use rdkafka::{Offset, TopicPartitionList};
-use weir_flow::internal::PartitionId;
+use weir_flow::internal::{PartitionId, TopicId};
 
-/// The stage's topics, sorted as [`PartitionId::queue`] counts them.
+/// The stage's topics, in the order of their ids.
 #[derive(Clone)]
 pub(crate) struct Topics(Arc<[String]>);
 
@@ -17,20 +17,25 @@ impl Topics {
         Self(names)
     }
 
-    pub(crate) fn name(&self, queue: usize) -> &str {
-        &self.0[queue]
+    pub(crate) fn name(&self, topic: TopicId) -> &str {
+        &self.0[topic.index()]
+    }
+
+    /// For a call that needs any one of them.
+    pub(super) fn first(&self) -> &str {
+        &self.0[0]
     }
 
     /// `topic/partition` for each, for the log.
     pub(crate) fn describe(&self, ids: impl IntoIterator<Item = PartitionId>) -> String {
-        let name = |id: PartitionId| format!("{}/{}", self.name(id.queue), id.partition);
+        let name = |id: PartitionId| format!("{}/{}", self.name(id.topic), id.partition);
         ids.into_iter().map(name).collect::<Vec<_>>().join(" ")
     }
 
     pub(crate) fn id(&self, topic: &str, partition: i32) -> Option<PartitionId> {
-        let queue = self.0.binary_search_by(|name| name.as_str().cmp(topic));
+        let index = self.0.binary_search_by(|name| name.as_str().cmp(topic));
         Some(PartitionId {
-            queue: queue.ok()?,
+            topic: TopicId::new(index.ok()?),
             partition,
         })
     }
@@ -45,7 +50,7 @@ impl Topics {
     ) -> KafkaResult<TopicPartitionList> {
         let mut list = TopicPartitionList::new();
         for (id, offset) in offsets {
-            list.add_partition(self.name(id.queue), id.partition)
+            list.add_partition(self.name(id.topic), id.partition)
                 .set_offset(offset)?;
         }
         Ok(list)

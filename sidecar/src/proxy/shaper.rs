@@ -114,7 +114,7 @@ impl Shaper {
 
 impl WaitingFetch<'_> {
     pub(super) fn is_admitted(&self) -> bool {
-        self.shaper.engine.lock().is_released(self.id)
+        self.shaper.engine.lock().is_fetch_due(self.id)
     }
 
     pub(super) async fn admitted(&self) {

@@ -70,7 +70,7 @@ impl Report {
                 );
             }
         }
-        let mut flow: FlowStatus = engine.status(now).into();
+        let mut flow = engine.status(now);
         self.explain_unassigned(&mut flow);
         self.observe(&flow);
         self.monitor.update(|status| {

@@ -27,7 +27,7 @@ pub(super) fn check_name(
     stage: &Stage,
 ) -> Result<(), Fault> {
     let own_name = |record: RecordId| {
-        let queue = stage.plan().queues.get(record.partition.queue)?;
+        let queue = stage.plan().queues.get(record.partition.topic.index())?;
         let selector = queue
             .hold
             .as_ref()

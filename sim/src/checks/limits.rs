@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use std::time::Duration;
 
 use weir_flow::internal::{LEASE, PartitionId, Time, longest_flight};
-use weir_policy::StagePlan;
+use weir_policy::internal::StagePlan;
 
 use super::delivery::Delivery;
 use crate::app::InFlight;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use weir_flow::internal::Time;
-use weir_policy::Ordering;
+use weir_policy::internal::Ordering;
 
 use crate::app::{InFlight, Outcomes, Work};
 use crate::id::RecordId;
@@ -12,7 +12,7 @@ use crate::violation::Fault;
 
 /// How many offsets lie between a record and the next one that must follow it, if any must.
 fn stride(record: RecordId, stage: &Stage) -> Option<i64> {
-    let queue = stage.plan().queues.get(record.partition.queue)?;
+    let queue = stage.plan().queues.get(record.partition.topic.index())?;
     match stage.plan().ordering {
         Ordering::None => None,
         // Held groups go in the order of their release, and the model groups by key.

@@ -3,8 +3,8 @@
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-use weir_flow::internal::{Answer, PartitionId, Time};
-use weir_policy::{Pipeline, plan};
+use weir_flow::internal::{Answer, PartitionId, Time, TopicId};
+use weir_policy::internal::{Pipeline, plan};
 
 use super::{Checks, groups};
 use crate::app::{App, Behavior, Work};
@@ -34,7 +34,7 @@ fn record(offset: i64) -> RecordId {
     RecordId {
         stage: StageId::new(0),
         partition: PartitionId {
-            queue: 0,
+            topic: TopicId::new(0),
             partition: 0,
         },
         offset,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
 
 use weir_flow::internal::member::{Broker, Commits, Position, RangeGroup};
-use weir_flow::internal::{PartitionId, Time};
+use weir_flow::internal::{PartitionId, Time, TopicId};
 
 use super::group::ConsumerGroup;
 use super::topics::Topics;
@@ -57,8 +57,8 @@ impl<'a> Client<'a> {
 impl Broker for Client<'_> {
     type Error = Fenced;
 
-    fn partitions(&mut self, queue: usize) -> Result<BTreeSet<PartitionId>, Fenced> {
-        Ok(partitions_of(self.topics, queue))
+    fn partitions(&mut self, topic: TopicId) -> Result<BTreeSet<PartitionId>, Fenced> {
+        Ok(partitions_of(self.topics, topic))
     }
 
     fn offsets(
@@ -95,8 +95,8 @@ struct RangeClient<'a> {
 impl Broker for RangeClient<'_> {
     type Error = Infallible;
 
-    fn partitions(&mut self, queue: usize) -> Result<BTreeSet<PartitionId>, Infallible> {
-        Ok(partitions_of(self.topics, queue))
+    fn partitions(&mut self, topic: TopicId) -> Result<BTreeSet<PartitionId>, Infallible> {
+        Ok(partitions_of(self.topics, topic))
     }
 
     fn offsets(
@@ -136,9 +136,9 @@ impl RangeGroup for RangeClient<'_> {
     }
 }
 
-fn partitions_of(topics: &Topics, queue: usize) -> BTreeSet<PartitionId> {
+fn partitions_of(topics: &Topics, topic: TopicId) -> BTreeSet<PartitionId> {
     let all = topics.partitions().into_iter();
-    all.filter(|id| id.queue == queue).collect()
+    all.filter(|id| id.topic == topic).collect()
 }
 
 fn offsets_at(

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-use weir_flow::internal::{Header, PartitionId, Record, Time};
+use weir_flow::internal::{Header, PartitionId, Record, Time, TopicId};
 
 use crate::events::wall_clock;
 use crate::id::RecordId;
@@ -42,7 +42,7 @@ impl Layout {
 
 /// The stage has no such partition.
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
-#[error("queue {} has no partition {}", .0.queue, .0.partition)]
+#[error("topic {} has no partition {}", .0.topic.index(), .0.partition)]
 pub struct NoSuchPartition(PartitionId);
 
 #[derive(Default)]
@@ -61,9 +61,9 @@ pub struct Topics {
 }
 
 impl Topics {
-    pub(crate) fn new(queues: usize, layout: Layout) -> Self {
-        let ids = (0..queues).flat_map(|queue| {
-            (0..layout.partitions).map(move |partition| PartitionId { queue, partition })
+    pub(crate) fn new(topics: usize, layout: Layout) -> Self {
+        let ids = (0..topics).map(TopicId::new).flat_map(|topic| {
+            (0..layout.partitions).map(move |partition| PartitionId { topic, partition })
         });
         Self {
             layout,
@@ -72,7 +72,7 @@ impl Topics {
         }
     }
 
-    /// Every partition of every queue.
+    /// Every partition of every topic.
     pub fn partitions(&self) -> Vec<PartitionId> {
         self.logs.keys().copied().collect()
     }

@@ -150,7 +150,7 @@ impl ProxyDriver {
             {
                 if let Some(fetch) = partition
                     .fetch
-                    .take_if(|fetch| !engine.is_released(fetch.id))
+                    .take_if(|fetch| !engine.is_fetch_due(fetch.id))
                 {
                     engine.withdraw_fetch(fetch.id);
                 }
@@ -191,7 +191,7 @@ impl ProxyDriver {
             let log_end = stage.topics().end(id);
             let is_over = |fetch: &mut Fetch| {
                 let has_news = fetch.batches.is_empty() && offset < log_end;
-                (has_news || fetch.deadline <= now) && !engine.is_released(fetch.id)
+                (has_news || fetch.deadline <= now) && !engine.is_fetch_due(fetch.id)
             };
             if let Some(fetch) = partition.fetch.take_if(is_over) {
                 engine.withdraw_fetch(fetch.id);
@@ -223,7 +223,7 @@ impl ProxyDriver {
         for partition in self.partitions.values_mut() {
             let Some(fetch) = partition
                 .fetch
-                .take_if(|fetch| engine.is_released(fetch.id))
+                .take_if(|fetch| engine.is_fetch_due(fetch.id))
             else {
                 continue;
             };

@@ -2,15 +2,15 @@
 
 use std::num::NonZeroU32;
 
-use weir_flow::internal::PartitionId;
-use weir_policy::status::Limit;
+use weir_flow::internal::{PartitionId, TopicId};
+use weir_policy::internal::status::Limit;
 use weir_sim::{Behavior, Layout};
 
 use crate::scenario::{Scenario, ms, p, plan, plan_with};
 
 const BULK: &str = "{topic: a, batch: {size: 10, timeout: 100ms}}";
 const BYPASS: PartitionId = PartitionId {
-    queue: 1,
+    topic: TopicId::new(1),
     partition: 0,
 };
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::num::NonZeroU32;
 
-use weir_policy::{Moment, Run};
+use weir_policy::internal::{Moment, Run};
 use weir_sim::{Behavior, Layout};
 
 use crate::scenario::{Scenario, ms, p, plan};

@@ -3,9 +3,9 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use weir_flow::internal::{PartitionId, Time};
-use weir_policy::status::FlowStatus;
-use weir_policy::{Pipeline, StagePlan};
+use weir_flow::internal::{PartitionId, Time, TopicId};
+use weir_policy::internal::status::FlowStatus;
+use weir_policy::internal::{Pipeline, StagePlan};
 use weir_sim::{Behavior, Delivery, Layout, ReplicaId, StageId, World};
 
 pub(crate) fn ms(millis: u64) -> Duration {
@@ -19,7 +19,7 @@ pub(crate) fn at(millis: u64) -> Time {
 /// A partition of the first queue.
 pub(crate) fn p(partition: i32) -> PartitionId {
     PartitionId {
-        queue: 0,
+        topic: TopicId::new(0),
         partition,
     }
 }
@@ -42,7 +42,7 @@ pub(crate) fn plan_with(
            stages: [{{name: s, consumerGroup: {group}, deliver: {{{delivery}: {{port: 8080}}}},
                       {fields}}}]}}}}"
     );
-    let planned = Pipeline::from_yaml(&manifest).and_then(|p| weir_policy::plan(&p));
+    let planned = Pipeline::from_yaml(&manifest).and_then(|p| weir_policy::internal::plan(&p));
     let mut planned = planned.unwrap_or_else(|problems| panic!("{problems}"));
     planned.stages.remove(0).plan
 }

@@ -1,7 +1,7 @@
 //! How well the budget is shared, in cases with known answers.
 
-use weir_flow::internal::{LEASE, PartitionId};
-use weir_policy::status::Limit;
+use weir_flow::internal::{LEASE, PartitionId, TopicId};
+use weir_policy::internal::status::Limit;
 use weir_sim::{Behavior, Layout};
 
 use crate::scenario::{Scenario, at, ms, p, plan};
@@ -13,7 +13,7 @@ const BULK_AND_URGENT: &str =
 const CAP_100: &str = "flowControl: {maxInFlight: 100, resumeThreshold: 90}";
 const RATE_200: &str = "flowControl: {maxInFlight: 1000}, rate: {max: 200}";
 const URGENT: PartitionId = PartitionId {
-    queue: 1,
+    topic: TopicId::new(1),
     partition: 0,
 };
 

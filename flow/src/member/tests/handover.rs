@@ -41,7 +41,7 @@ fn latest_reads_all_of_a_partition_that_was_added() {
 #[test]
 fn latest_reads_all_of_a_topic_that_was_seen_to_be_missing() {
     let mut rig = Rig::new(plan("Latest"), Kafka::new(&[0..1, 0..1]));
-    rig.member.handle_missing_topics([0].into());
+    rig.member.handle_missing_topics([p(0).topic].into());
     rig.assign(&[0]);
     assert_eq!(rig.delivered, [(0, 0)]);
 }

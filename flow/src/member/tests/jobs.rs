@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use weir_policy::Moment;
+use weir_policy::internal::Moment;
 
 use super::kafka::{Kafka, commit, p};
 use super::rig::{Rig, plan, run_plan};

@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use crate::member::broker::{Broker, Commit, Commits, Position, RangeGroup};
-use crate::record::PartitionId;
+use crate::record::{PartitionId, TopicId};
 
 /// The record at each offset has this many milliseconds for each as its timestamp.
 pub(super) const MILLIS_PER_OFFSET: i64 = 1000;
 
 pub(super) fn p(partition: i32) -> PartitionId {
     PartitionId {
-        queue: 0,
+        topic: TopicId::new(0),
         partition,
     }
 }
@@ -67,13 +67,13 @@ impl Kafka {
 impl Broker for Kafka {
     type Error = Unavailable;
 
-    fn partitions(&mut self, queue: usize) -> Result<BTreeSet<PartitionId>, Unavailable> {
+    fn partitions(&mut self, topic: TopicId) -> Result<BTreeSet<PartitionId>, Unavailable> {
         self.reach()?;
         let ids: BTreeSet<_> = self
             .logs
             .keys()
             .copied()
-            .filter(|id| id.queue == queue)
+            .filter(|id| id.topic == topic)
             .collect();
         if ids.is_empty() {
             Err(Unavailable)

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use weir_policy::Moment;
+use weir_policy::internal::Moment;
 
 use super::kafka::{Kafka, MILLIS_PER_OFFSET, Unavailable, commit, p};
 use super::rig::run_plan;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use weir_policy::{Moment, Pipeline, RunPlan, StagePlan};
+use weir_policy::internal::{Moment, Pipeline, RunPlan, StagePlan};
 
 use super::kafka::{Kafka, p};
 use crate::engine::Engine;
@@ -26,7 +26,8 @@ pub(super) fn plan(start_from: &str) -> StagePlan {
                       flowControl: {{scope: Pod, maxInFlight: 1000}},
                       queues: [{{topic: t, batch: {{size: 1}}}}]}}]}}}}"
     );
-    let planned = Pipeline::from_yaml(&manifest).and_then(|pipeline| weir_policy::plan(&pipeline));
+    let planned =
+        Pipeline::from_yaml(&manifest).and_then(|pipeline| weir_policy::internal::plan(&pipeline));
     let mut planned = planned.unwrap_or_else(|problems| panic!("{problems}"));
     planned.stages.remove(0).plan
 }

@@ -72,7 +72,7 @@ impl Batches {
             }
         };
         let batch = Arc::new(batch);
-        let topic = self.topics.name(batch.queue);
+        let topic = self.topics.name(batch.topic);
         let deadline = self.clock.timestamp(batch.deadline);
         let answer = self
             .app
@@ -143,7 +143,7 @@ impl Batches {
                 request.abort();
             });
         }
-        let answer = ack.answer(batch, self.topics.name(batch.queue));
+        let answer = ack.answer(batch, self.topics.name(batch.topic));
         self.answer(id, answer, engine, report);
         ack.confirm(None);
     }

@@ -62,9 +62,9 @@ impl DeadLetters {
     pub(super) fn handle(&mut self, first: Confirmation, engine: &mut Engine, now: Time) {
         let waiting = std::iter::from_fn(|| self.unconfirmed.try_next());
         for confirmation in [first].into_iter().chain(waiting) {
-            let outcome = confirmation.outcome.map_err(|error| error.to_string());
+            let outcome = confirmation.outcome;
             if let Err(error) = &outcome {
-                warn!(error, "a dead letter will be tried again");
+                warn!(%error, "a dead letter will be tried again");
             }
             engine.handle_dead_letter(confirmation.origin, confirmation.offset, outcome, now);
         }

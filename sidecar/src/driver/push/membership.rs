@@ -11,13 +11,12 @@ use tracing::{error, info, warn};
 use weir_flow::internal::member::{
     Cause, Member, Notice, Progress, Ranges, Request, Saved, Starts,
 };
-use weir_flow::internal::{Engine, PartitionId, Time};
+use weir_flow::internal::{Engine, PartitionId, Time, TopicId};
 use weir_policy::internal::status::JobStatus;
 use weir_policy::internal::{RunPlan, StagePlan};
 
 use crate::driver::delivery::Turn;
 use crate::driver::ending::{Ending, JobError};
-use crate::driver::setup::engine_plan;
 use crate::driver::tasks::{Tasks, unblock};
 use crate::kafka::{
     Clients, ForbiddenTopic, Group, GroupEvent, RangeFailure, RangeStore, Topics,
@@ -51,7 +50,7 @@ impl Membership {
         wake: &Arc<Notify>,
     ) -> KafkaResult<Self> {
         Ok(Self {
-            member: Member::new(&engine_plan(plan)),
+            member: Member::new(plan),
             group: Group::join(clients, topics, wake)?,
             group_name: clients.group().to_owned(),
             topics: topics.clone(),
@@ -66,7 +65,7 @@ impl Membership {
     }
 
     pub(super) fn follow(&mut self, plan: &StagePlan) {
-        self.member.reconfigure(&engine_plan(plan));
+        self.member.reconfigure(plan);
     }
 
     pub(super) fn ranges(&self) -> Option<&Ranges> {
@@ -138,7 +137,7 @@ impl Membership {
 
     pub(super) fn handle_measurement(
         &mut self,
-        missing: BTreeSet<usize>,
+        missing: BTreeSet<TopicId>,
         engine: &mut Engine,
         now: Time,
     ) {

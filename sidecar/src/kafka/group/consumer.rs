@@ -156,7 +156,7 @@ pub(super) fn resume(consumer: &GroupConsumer, ids: &[PartitionId]) -> KafkaResu
 }
 
 pub(super) fn seek(consumer: &GroupConsumer, id: PartitionId, offset: i64) -> KafkaResult<()> {
-    let topic = consumer.context().observer().topics.name(id.queue);
+    let topic = consumer.context().observer().topics.name(id.topic);
     let sought = consumer.seek(topic, id.partition, Offset::Offset(offset), Duration::ZERO);
     sought.map_err(|_| unknown_state())
 }

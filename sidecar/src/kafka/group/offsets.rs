@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::types::RDKafkaErrorCode;
-use weir_flow::internal::PartitionId;
 use weir_flow::internal::member::{Broker, Commits, Position};
+use weir_flow::internal::{PartitionId, TopicId};
 
 use super::consumer::GroupConsumer;
 use crate::kafka::calls;
@@ -26,8 +26,8 @@ impl GroupOffsets {
 impl Broker for GroupOffsets {
     type Error = KafkaError;
 
-    fn partitions(&mut self, queue: usize) -> KafkaResult<BTreeSet<PartitionId>> {
-        calls::partition_ids(&self.consumer, &self.topics, queue)
+    fn partitions(&mut self, topic: TopicId) -> KafkaResult<BTreeSet<PartitionId>> {
+        calls::partition_ids(&self.consumer, &self.topics, topic)
     }
 
     fn offsets(

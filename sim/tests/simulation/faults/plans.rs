@@ -1,7 +1,7 @@
 //! Random plans.
 
 use fastrand::Rng;
-use weir_policy::{Moment, Run, StagePlan};
+use weir_policy::internal::{Moment, Run, StagePlan};
 
 use crate::scenario::{plan, plan_with};
 

@@ -1,0 +1,83 @@
+//! The memory for unsettled records.
+
+/// Half is split evenly, so that no partition can be crowded out, and half goes to whichever needs it.
+#[derive(Debug)]
+pub(super) struct Buffer {
+    configured: u64,
+    size: u64,
+    used: u64,
+    accounts: u64,
+    own_part: u64,
+}
+
+/// What one partition has taken of the buffer. Only the buffer can change it, so the two agree.
+#[derive(Debug)]
+pub(super) struct Account {
+    used: u64,
+}
+
+impl Buffer {
+    pub(super) fn new(size: u64) -> Self {
+        Self {
+            configured: size,
+            size,
+            used: 0,
+            accounts: 0,
+            own_part: size / 2,
+        }
+    }
+
+    /// Lets one partition have a batch of this size out and another one ready.
+    pub(super) fn fit_batches_of(&mut self, bytes: u64) {
+        self.size = self.configured.max(bytes.saturating_mul(4));
+        self.split();
+    }
+
+    pub(super) fn used(&self) -> u64 {
+        self.used
+    }
+
+    pub(super) fn open_account(&mut self) -> Account {
+        self.accounts += 1;
+        self.split();
+        Account { used: 0 }
+    }
+
+    pub(super) fn close_account(&mut self, account: Account) {
+        self.accounts -= 1;
+        self.split();
+        self.used -= account.used;
+        debug_assert!(self.accounts > 0 || self.used == 0);
+    }
+
+    pub(super) fn partitions(&self) -> u64 {
+        self.accounts.max(1)
+    }
+
+    /// What each partition may take whatever the others do.
+    pub(super) fn own_part(&self) -> u64 {
+        self.own_part
+    }
+
+    /// The room for a partition. With any, even none, it may add a record.
+    pub(super) fn room(&self, account: &Account) -> Option<u64> {
+        let shared = (self.size / 2).checked_sub(self.used);
+        let own = self.own_part.checked_sub(account.used);
+        shared.filter(|&room| room > 0).max(own)
+    }
+
+    pub(super) fn take(&mut self, account: &mut Account, bytes: u64) {
+        account.used += bytes;
+        self.used += bytes;
+    }
+
+    pub(super) fn free(&mut self, account: &mut Account, bytes: u64) {
+        debug_assert!(bytes <= account.used && account.used <= self.used);
+        account.used -= bytes;
+        self.used -= bytes;
+    }
+
+    fn split(&mut self) {
+        self.own_part = self.size / 2 / self.partitions();
+    }
+}

@@ -1,0 +1,268 @@
+//! What is committed for a partition, and the format of its commit metadata.
+//!
+//! Records settle out of order, but Kafka stores one offset. The metadata beside it says what is
+//! settled further on, so that the next owner does not deliver that again. After the prefix comes
+//! Base64, in which numbers are LEB128 and count from the offset before:
+//!
+//! ```text
+//! weir1:<committed offset>:<unsettled count, settled count, ...>
+//! weir2:<committed offset>:<until, length of groupBy, groupBy, offset, group, offset, group, ...>
+//! ```
+//!
+//! The second is for a hold. Its groups are the first 4 bytes of the SHA-256 of their names.
+
+mod encoding;
+mod held;
+
+use std::ops::Range;
+
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD_NO_PAD as BASE64;
+
+use self::encoding::{MAX_BYTES, read_number, write_number};
+pub(crate) use self::held::HeldGroups;
+use crate::record::Record;
+
+const RANGES: &str = "weir1";
+const GROUPS: &str = "weir2";
+
+/// Everything below `offset` is settled, and so is some of what follows.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Checkpoint {
+    /// The offset to commit.
+    pub offset: i64,
+    beyond: Beyond,
+}
+
+/// What is settled beyond the committed offset.
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Beyond {
+    Ranges(Vec<Range<i64>>),
+    AllBut(HeldGroups),
+}
+
+impl From<HeldGroups> for Checkpoint {
+    fn from(held: HeldGroups) -> Self {
+        Self {
+            offset: held.offset(),
+            beyond: if held.is_empty() {
+                Beyond::Ranges(Vec::new())
+            } else {
+                Beyond::AllBut(held)
+            },
+        }
+    }
+}
+
+impl Checkpoint {
+    /// Reads a commit. Metadata in any other format is ignored, which only repeats records.
+    pub fn from_commit(offset: i64, metadata: &[u8]) -> Self {
+        // The offset is repeated so that a tool which moves it and keeps the metadata skips nothing.
+        let content = |format| {
+            let encoded = metadata.strip_prefix(format!("{format}:{offset}:").as_bytes())?;
+            BASE64.decode(encoded).ok()
+        };
+        let beyond = match content(GROUPS).and_then(|bytes| HeldGroups::decode(offset, bytes)) {
+            Some(held) => Beyond::AllBut(held),
+            None => Beyond::Ranges(
+                (content(RANGES).and_then(|bytes| decode_ranges(offset, bytes)))
+                    .unwrap_or_default(),
+            ),
+        };
+        Self { offset, beyond }
+    }
+
+    /// The metadata to commit. What does not fit is left out, the last first.
+    pub fn metadata(&self) -> String {
+        let (format, bytes) = match &self.beyond {
+            Beyond::Ranges(ranges) if ranges.is_empty() => return String::new(),
+            Beyond::Ranges(ranges) => (RANGES, encode_ranges(self.offset, ranges)),
+            Beyond::AllBut(held) => (GROUPS, held.encode(self.offset)),
+        };
+        format!("{format}:{}:{}", self.offset, BASE64.encode(bytes))
+    }
+
+    pub(crate) fn with_ranges(offset: i64, ranges: Vec<Range<i64>>) -> Self {
+        Self {
+            offset,
+            beyond: Beyond::Ranges(ranges),
+        }
+    }
+
+    /// What is settled beyond its offset, if it lists that by offsets.
+    pub(crate) fn ranges(&self) -> &[Range<i64>] {
+        match &self.beyond {
+            Beyond::Ranges(ranges) => ranges,
+            Beyond::AllBut(_) => &[],
+        }
+    }
+
+    /// The offset from which it says nothing.
+    pub(crate) fn end(&self) -> i64 {
+        match &self.beyond {
+            Beyond::Ranges(ranges) => ranges.last().map_or(self.offset, |last| last.end),
+            Beyond::AllBut(held) => held.until(),
+        }
+    }
+
+    pub(crate) fn held(&self) -> Option<&HeldGroups> {
+        match &self.beyond {
+            Beyond::Ranges(_) => None,
+            Beyond::AllBut(held) => Some(held),
+        }
+    }
+
+    /// Whether a record at or after the committed offset is settled.
+    pub(crate) fn is_settled(&self, record: &Record) -> bool {
+        match &self.beyond {
+            Beyond::Ranges(ranges) => {
+                let next = ranges.partition_point(|range| range.end <= record.offset);
+                (ranges.get(next)).is_some_and(|range| range.contains(&record.offset))
+            }
+            Beyond::AllBut(held) => held.is_settled(record),
+        }
+    }
+
+    /// The same, now that everything below `offset` is settled too.
+    pub(crate) fn raised_to(&self, offset: i64) -> Self {
+        match &self.beyond {
+            Beyond::Ranges(ranges) => {
+                let (passed, rest) =
+                    ranges.split_at(ranges.partition_point(|range| range.start <= offset));
+                Self {
+                    offset: passed.last().map_or(offset, |last| last.end.max(offset)),
+                    beyond: Beyond::Ranges(rest.to_vec()),
+                }
+            }
+            Beyond::AllBut(held) => {
+                let until = held.until().max(offset);
+                HeldGroups::new(held.group_by().cloned(), held.groups_from(offset), until).into()
+            }
+        }
+    }
+}
+
+fn encode_ranges(offset: i64, ranges: &[Range<i64>]) -> Vec<u8> {
+    let (mut runs, mut reached) = (Vec::new(), offset);
+    for range in ranges {
+        if runs.len() > MAX_BYTES {
+            break;
+        }
+        write_number(&mut runs, range.start.abs_diff(reached));
+        write_number(&mut runs, range.end.abs_diff(range.start));
+        reached = range.end;
+    }
+    runs
+}
+
+fn decode_ranges(offset: i64, runs: Vec<u8>) -> Option<Vec<Range<i64>>> {
+    let mut runs = runs.into_iter();
+    let mut ranges = Vec::new();
+    let mut reached = offset;
+    while runs.len() > 0 {
+        let start = reached.checked_add_unsigned(read_number(&mut runs)?)?;
+        let end = start.checked_add_unsigned(read_number(&mut runs)?)?;
+        if start == reached || end == start {
+            return None;
+        }
+        ranges.push(start..end);
+        reached = end;
+    }
+    Some(ranges)
+}
+
+#[cfg(test)]
+mod tests {
+    use weir_policy::internal::Selector;
+
+    use super::*;
+    use crate::record::GroupId;
+
+    fn checkpoint(offset: i64, ranges: Vec<Range<i64>>) -> Checkpoint {
+        Checkpoint {
+            offset,
+            beyond: Beyond::Ranges(ranges),
+        }
+    }
+
+    #[test]
+    fn format_1_is_written_and_read_as_released() {
+        let stored = checkpoint(100, vec![101..105, 305..1_000_000]);
+        assert_eq!(stored.metadata(), "weir1:100:AQTIAY+CPQ");
+        assert_eq!(
+            Checkpoint::from_commit(100, b"weir1:100:AQTIAY+CPQ"),
+            stored
+        );
+    }
+
+    #[test]
+    fn too_many_ranges_keep_the_first_ones_within_kafkas_limit() {
+        let ranges: Vec<_> = (0..10_000).map(|i| 2 * i + 1..2 * i + 2).collect();
+        let metadata = checkpoint(0, ranges.clone()).metadata();
+        assert!(metadata.len() <= 4096);
+        let kept = Checkpoint::from_commit(0, metadata.as_bytes());
+        assert_eq!(kept, checkpoint(0, ranges[..1501].to_vec()));
+    }
+
+    #[test]
+    fn foreign_or_damaged_metadata_skips_nothing() {
+        let unusable: [&[u8]; 10] = [
+            b"",
+            b"\xff\xfe",
+            b"weir3:100:AQQ",
+            b"weir2:100:AQQ",
+            b"weir2:100:BQA",
+            b"weir1:99:AQQ",
+            b"weir1:100:AQ",
+            b"weir1:100:AAQ",
+            b"weir1:100:AQA",
+            b"weir1:100:Af//////////fw",
+        ];
+        for metadata in unusable {
+            assert_eq!(
+                Checkpoint::from_commit(100, metadata),
+                checkpoint(100, vec![])
+            );
+        }
+    }
+
+    fn short(name: &str) -> [u8; 4] {
+        GroupId::of(name.as_bytes()).short()
+    }
+
+    fn record(key: &str, offset: i64) -> Record {
+        Record {
+            key: Some(key.as_bytes().into()),
+            offset,
+            ..Record::default()
+        }
+    }
+
+    #[test]
+    fn format_2_is_written_and_read_as_released() {
+        let groups = [(100, short("a")), (400, short("b"))];
+        let stored = Checkpoint::from(HeldGroups::new(
+            Some(Selector::Key),
+            groups.into_iter(),
+            900,
+        ));
+        let text = "weir2:100:oAYDa2V5AMqXgRKsAj4j6BY";
+        assert_eq!(stored.metadata(), text);
+        let read = Checkpoint::from_commit(100, text.as_bytes());
+        assert_eq!(read, stored);
+        let settled = |key, offset| read.is_settled(&record(key, offset));
+        assert!(settled("b", 399) && settled("c", 899));
+        assert!(!settled("a", 100) && !settled("b", 400) && !settled("c", 900));
+    }
+
+    #[test]
+    fn too_many_groups_keep_the_oldest_and_claim_nothing_past_them() {
+        let groups = (0..10_000).map(|n| (n * 1000, short(&n.to_string())));
+        let group_by = Selector::Header("h".repeat(248));
+        let metadata =
+            Checkpoint::from(HeldGroups::new(Some(group_by), groups, 1 << 40)).metadata();
+        assert!(metadata.len() <= 4096);
+        let read = Checkpoint::from_commit(0, metadata.as_bytes());
+        assert_eq!(read.end(), 458_000);
+    }
+}

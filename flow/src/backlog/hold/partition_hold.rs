@@ -1,0 +1,248 @@
+//! One partition's hold: sorts its records into groups, and finds their triggers.
+
+use std::io;
+use std::ops::Range;
+
+use weir_policy::internal::{HoldPlan, OnExpire};
+
+use super::clock::Clock;
+use super::cursor::Cursor;
+use super::groups::{Groups, Released};
+use super::rereading::Rereading;
+use super::rounds::Counts;
+use super::space::Space;
+use crate::backlog::checkpoint::{Checkpoint, HeldGroups};
+use crate::backlog::pending::Pending;
+use crate::record::{GroupId, PartitionId, Record, ReleasedBy};
+
+#[derive(Debug)]
+pub(crate) struct Hold {
+    plan: HoldPlan,
+    cursor: Cursor,
+    clock: Clock,
+    groups: Groups,
+    rereading: Rereading,
+    /// What the last owner had settled.
+    inherited: Option<Checkpoint>,
+}
+
+impl Hold {
+    /// With `is_ordered`, a group has one batch out at a time.
+    pub(crate) fn new(
+        partition: PartitionId,
+        plan: HoldPlan,
+        is_ordered: bool,
+        resume: Option<Checkpoint>,
+    ) -> Self {
+        Self {
+            plan,
+            cursor: Cursor::new(resume.as_ref().map(|at| at.offset)),
+            clock: Clock::default(),
+            groups: Groups::new(partition, is_ordered),
+            rereading: Rereading::default(),
+            inherited: resume,
+        }
+    }
+
+    /// Puts new timeouts and a new `onExpire` in force, for open groups too.
+    pub(crate) fn reconfigure(&mut self, plan: &HoldPlan, suspend: bool) {
+        if suspend {
+            // All that comes during a suspension is read before the next mark.
+            self.clock.drop_mark();
+        }
+        if self.plan != *plan {
+            self.plan = plan.clone();
+            self.groups.review_expiry();
+        }
+    }
+
+    /// Gives back all that it takes of the shared space.
+    pub(crate) fn close(self, space: &mut Space) {
+        self.groups.close(space);
+    }
+
+    pub(super) fn plan(&self) -> &HoldPlan {
+        &self.plan
+    }
+
+    pub(super) fn groups(&self) -> &Groups {
+        &self.groups
+    }
+
+    pub(crate) fn counts(&self) -> Counts {
+        self.groups.counts()
+    }
+
+    pub(crate) fn cursor(&self) -> &Cursor {
+        &self.cursor
+    }
+
+    pub(crate) fn bound(&mut self, end: i64) {
+        self.cursor.bound(end);
+    }
+
+    /// Notes that there is no further record below `position`, and returns what was never seen.
+    pub(crate) fn advance(&mut self, position: i64) -> Option<Range<i64>> {
+        self.cursor.advance(position)
+    }
+
+    pub(crate) fn note_end_of_log(&mut self) {
+        self.cursor.set_exhausted(true);
+    }
+
+    /// Takes in the ends that the log had at `at`, or later.
+    pub(crate) fn measure(&mut self, log: &Range<i64>, at: i64) {
+        self.cursor.measure(log);
+        self.clock.mark(log.end, at);
+    }
+
+    /// Does what the cursor's place calls for.
+    pub(crate) fn catch_up(&mut self, space: &mut Space) {
+        (self.rereading).end_if_over(&self.cursor, &mut self.groups, space);
+        if let Some(at) = self.clock.pass_mark(self.cursor.followed_to()) {
+            self.groups.expire(at, &self.plan, &self.cursor, space);
+        }
+        if self.cursor.has_followed_the_range() {
+            self.groups
+                .expire(i64::MAX, &self.plan, &self.cursor, space);
+        }
+    }
+
+    /// Whether to read a record. Reading waits while released ones do, as it does without a hold.
+    pub(crate) fn wants_record(&self, lookahead: u32, memory: u64, space: &Space) -> bool {
+        if space.spill().is_busy() {
+            false
+        } else if self.rereading.is_sweeping() {
+            self.counts().reread_bytes <= memory
+        } else {
+            self.groups.first_missing().is_some()
+                || (!self.has_batch() && self.counts().queued < lookahead.into())
+        }
+    }
+
+    /// The offset to read on from, if that is not the next one.
+    pub(crate) fn seek(&mut self, space: &mut Space) -> Option<i64> {
+        (self.rereading).seek(&mut self.cursor, &mut self.groups, space)
+    }
+
+    /// Takes in the record at the cursor. `now` is in milliseconds since the Unix epoch.
+    pub(crate) fn take(&mut self, record: Record, now: i64, space: &mut Space) {
+        self.catch_up(space);
+        self.cursor.set_exhausted(false);
+        let next = record.offset.saturating_add(1);
+        let is_settled = (self.inherited.as_ref()).is_some_and(|last| last.is_settled(&record));
+        if is_settled || self.sort(record, now, space) {
+            self.cursor.advance(next);
+        } else {
+            if !self.cursor.has_passed_over() {
+                self.clock.note_passing_over();
+            }
+            self.cursor.pass_over(next);
+        }
+        self.catch_up(space);
+    }
+
+    /// Whether some released group has records to give.
+    pub(crate) fn has_batch(&self) -> bool {
+        self.groups.has_batch()
+    }
+
+    /// Up to `size` records and `bytes` of the group that was released first, and at least one.
+    /// `None` while they are on their way from the disk.
+    pub(crate) fn next_batch(
+        &mut self,
+        size: u32,
+        bytes: u64,
+        space: &mut Space,
+    ) -> io::Result<Option<Released>> {
+        self.groups.next_batch(size, bytes, &self.cursor, space)
+    }
+
+    /// Frees what was read from the disk for a batch that is not wanted now.
+    pub(crate) fn drop_loaded(&mut self) {
+        self.groups.drop_loaded();
+    }
+
+    pub(crate) fn settle(&mut self, records: &[Pending], space: &mut Space) {
+        let id = |pending: &Pending| Some(pending.group()?.release()?.id);
+        for run in records.chunk_by(|a, b| id(a) == id(b)) {
+            if let Some(id) = id(&run[0]) {
+                let offsets = run.iter().map(Pending::offset);
+                self.groups.settle(id, offsets, &self.cursor, space);
+            }
+        }
+    }
+
+    /// What an earlier owner has read is held or settled, so it is no lag.
+    pub(crate) fn unread(&self, log: Range<i64>) -> u64 {
+        let inherited = self.inherited.as_ref().map_or(i64::MIN, Checkpoint::end);
+        let from = log.start.max(self.cursor.furthest()).max(inherited);
+        log.end.saturating_sub(from).max(0).unsigned_abs()
+    }
+
+    pub(crate) fn settled_offset(&self) -> Option<i64> {
+        let sorted_to = Some(self.cursor.sorted_to()).filter(|&to| to != i64::MIN)?;
+        let oldest = self.groups.unsettled().next();
+        Some(oldest.map_or(sorted_to, |(from, _)| from.min(sorted_to)))
+    }
+
+    pub(crate) fn checkpoint(&self) -> Option<Checkpoint> {
+        let (offset, sorted_to) = (self.settled_offset()?, self.cursor.sorted_to());
+        let group_by = self.plan.group_by.clone();
+        let own = self.groups.unsettled().map(|(from, id)| (from, id.short()));
+        let own = own.take_while(|&(from, _)| from < sorted_to);
+        let Some(inherited) = self
+            .inherited
+            .as_ref()
+            .filter(|last| sorted_to < last.end())
+        else {
+            return Some(HeldGroups::new(group_by, own, sorted_to).into());
+        };
+        match inherited.held() {
+            Some(theirs) if theirs.group_by() == group_by.as_ref() => {
+                let all = own.chain(theirs.groups_from(sorted_to));
+                Some(HeldGroups::new(group_by, all, theirs.until()).into())
+            }
+            _ => Some(inherited.raised_to(offset)),
+        }
+    }
+
+    /// Returns false if the record had to be passed over.
+    fn sort(&mut self, record: Record, now: i64, space: &mut Space) -> bool {
+        let offset = record.offset;
+        let name = record.group_name(self.plan.group_by.as_ref());
+        let id = GroupId::of(&name);
+        if offset < self.cursor.sorted_to() || self.groups.has_counted(id, offset) {
+            self.groups.take_again(id, record, &self.cursor, space);
+            return true;
+        }
+
+        let may_open = offset == self.cursor.sorted_to() && space.has_room(self.counts().rounds);
+        if may_open && self.cursor.has_passed_over() {
+            self.cursor.follow_from(offset);
+            self.clock.go_back();
+        }
+        if offset != self.cursor.followed_to() {
+            return false;
+        }
+        let field = record.field(&self.plan.trigger_field);
+        let is_trigger = field.is_some_and(|field| *field == *self.plan.trigger_equals.as_bytes());
+        let at = self.clock.time_of(&record, now);
+        // A late trigger still releases its group if nothing else came in between.
+        if self.plan.on_expire == OnExpire::Emit && !is_trigger {
+            self.groups.expire(at, &self.plan, &self.cursor, space);
+        }
+        if !self.groups.is_open(id) {
+            if !may_open {
+                return false;
+            }
+            self.groups.open(id, &name, offset, at, &self.cursor, space);
+        }
+        self.groups.add(id, &record, at, space);
+        if is_trigger {
+            let end = (ReleasedBy::Trigger, OnExpire::Emit);
+            self.groups.end(id, end, &self.cursor, space);
+        }
+        true
+    }
+}

@@ -1,0 +1,201 @@
+//! A partition's waiting records, and which of them ordering lets into the next batch.
+
+mod heads;
+mod table;
+
+use std::collections::VecDeque;
+
+use self::heads::Heads;
+use self::table::Table;
+use super::pending::{LaneId, Pending};
+
+/// A number of records and their size.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Amount {
+    pub(crate) records: u32,
+    pub(crate) bytes: u64,
+}
+
+impl Amount {
+    fn of(pending: &Pending) -> Self {
+        Self {
+            records: 1,
+            bytes: pending.size(),
+        }
+    }
+
+    pub(crate) fn add(&mut self, other: Self) {
+        self.records += other.records;
+        self.bytes += other.bytes;
+    }
+
+    fn remove(&mut self, other: Self) {
+        self.records -= other.records;
+        self.bytes -= other.bytes;
+    }
+}
+
+#[derive(Debug, Default)]
+struct Lane {
+    /// Its records that were taken and are not settled or put back. Any of them locks the lane.
+    out: u32,
+    /// The offset of its record in [`Lanes::heads`]. A locked lane has none there.
+    head: Option<i64>,
+    followers: VecDeque<Pending>,
+    /// Its head and followers together.
+    waiting: Amount,
+    /// Followers below this offset piled up while it was locked.
+    piled_up_to: i64,
+}
+
+/// Hands out records oldest first, and keeps each lane in one batch at a time.
+#[derive(Debug, Default)]
+pub(crate) struct Lanes {
+    /// The first record of each unlocked lane, and every record that has no lane.
+    heads: Heads,
+    lanes: Table<Lane>,
+    /// Lanes that the batch being built may take more from.
+    open: Vec<LaneId>,
+    /// A head that goes before older ones.
+    next_up: Option<i64>,
+    eligible: Amount,
+    waiting: u32,
+}
+
+impl Lanes {
+    /// The records that could join a batch now.
+    pub(crate) fn eligible(&self) -> Amount {
+        self.eligible
+    }
+
+    /// All waiting records, eligible or not.
+    pub(crate) fn waiting(&self) -> u32 {
+        self.waiting
+    }
+
+    pub(crate) fn push(&mut self, pending: Pending) {
+        self.waiting += 1;
+        let amount = Amount::of(&pending);
+        if let Some(id) = pending.lane() {
+            let lane = self.lanes.get_or_add(id);
+            lane.waiting.add(amount);
+            if lane.out == 0 && lane.head.is_some() {
+                self.eligible.add(amount);
+            }
+            if lane.out > 0 || lane.head.is_some() {
+                lane.followers.push_back(pending);
+                return;
+            }
+            lane.head = Some(pending.offset());
+        }
+        self.eligible.add(amount);
+        self.heads.push(pending);
+    }
+
+    /// The record that [`Lanes::take`] would return.
+    pub(crate) fn peek(&self) -> Option<&Pending> {
+        match self.next_up {
+            Some(offset) => self.heads.get(offset),
+            None => self.heads.first(),
+        }
+    }
+
+    /// Takes a record for the batch being built. [`Lanes::seal`] must end that batch.
+    pub(crate) fn take(&mut self) -> Option<Pending> {
+        let pending = match self.next_up.take() {
+            Some(offset) => self.heads.remove(offset)?,
+            None => self.heads.pop_first()?,
+        };
+        let amount = Amount::of(&pending);
+        self.waiting -= 1;
+        self.eligible.remove(amount);
+        if let Some(id) = pending.lane()
+            && let Some(lane) = self.lanes.get_mut(id)
+        {
+            lane.out += 1;
+            lane.waiting.remove(amount);
+            lane.promote(&mut self.heads);
+            if lane.head.is_some() && lane.out == 1 {
+                self.open.push(id);
+            }
+            // Emptying a pile keeps the batch to few lanes, and leaves the others free to fill
+            // further batches. Strict offset order would lock every busy key into one batch.
+            self.next_up = lane.head.filter(|&offset| offset < lane.piled_up_to);
+        }
+        Some(pending)
+    }
+
+    /// Locks the lanes that the batch has taken from.
+    pub(crate) fn seal(&mut self) {
+        self.next_up = None;
+        for id in self.open.drain(..) {
+            if let Some(lane) = self.lanes.get_mut(id)
+                && let Some(head) = lane.head.take().and_then(|at| self.heads.remove(at))
+            {
+                lane.followers.push_front(head);
+                self.eligible.remove(lane.waiting);
+            }
+        }
+    }
+
+    /// The next record of a locked lane.
+    pub(crate) fn follower(&self, id: LaneId) -> Option<&Pending> {
+        self.lanes.get(id)?.followers.front()
+    }
+
+    /// Takes that record, for the batch that locks its lane.
+    pub(crate) fn take_follower(&mut self, id: LaneId) -> Option<Pending> {
+        let lane = self.lanes.get_mut(id)?;
+        let pending = lane.followers.pop_front()?;
+        lane.out += 1;
+        lane.waiting.remove(Amount::of(&pending));
+        self.waiting -= 1;
+        Some(pending)
+    }
+
+    /// Returns a taken record to its place in its lane.
+    pub(crate) fn put_back(&mut self, pending: Pending) {
+        let id = pending.lane();
+        match id.and_then(|id| self.lanes.get_mut(id)) {
+            Some(lane) => {
+                self.waiting += 1;
+                lane.waiting.add(Amount::of(&pending));
+                // A hold releases groups in any order, so offsets compare only within one.
+                let is_before = |p: &Pending| p.id() < pending.id() && p.group() == pending.group();
+                let place = lane.followers.iter().take_while(|p| is_before(p)).count();
+                lane.followers.insert(place, pending);
+                self.note_returned(id);
+            }
+            None => self.push(pending),
+        }
+    }
+
+    /// Notes that a taken record of this lane is no longer out.
+    pub(crate) fn note_returned(&mut self, id: Option<LaneId>) {
+        let Some((id, lane)) = id.and_then(|id| Some((id, self.lanes.get_mut(id)?))) else {
+            return;
+        };
+        lane.out -= 1;
+        if lane.out > 0 {
+            return;
+        }
+        match lane.followers.back() {
+            Some(last) => {
+                lane.piled_up_to = last.offset() + 1;
+                lane.promote(&mut self.heads);
+                self.eligible.add(lane.waiting);
+            }
+            None => self.lanes.remove(id),
+        }
+    }
+}
+
+impl Lane {
+    fn promote(&mut self, heads: &mut Heads) {
+        self.head = self.followers.pop_front().map(|next| {
+            let offset = next.offset();
+            heads.insert(next);
+            offset
+        });
+    }
+}

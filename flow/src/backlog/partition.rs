@@ -1,0 +1,306 @@
+//! One assigned partition: how far it has been read, and its unsettled records.
+
+use std::ops::Range;
+
+use super::buffer::{Account, Buffer};
+use super::hold::{Hold, Space};
+use super::lanes::Lanes;
+use super::pending::{LaneId, Pending};
+use super::progress::Progress;
+use crate::budget::Lag;
+use crate::lag::{LogWatch, STALL_AFTER};
+use crate::record::Record;
+use crate::stage::Stage;
+use crate::time::Time;
+
+/// The log has gone back on offsets that were read.
+#[derive(Debug)]
+pub(crate) struct Truncated;
+
+#[derive(Debug)]
+pub(crate) struct Partition {
+    lanes: Lanes,
+    progress: Progress,
+    log: LogWatch,
+    /// The offset at which a job stops, or the largest.
+    end: i64,
+    account: Account,
+    /// Its unsettled records, wherever they are but in a hold.
+    unsettled: u32,
+    /// Those that have left their lanes for a group's batch that has yet to go.
+    gathered: u32,
+    /// The offsets that Kafka deleted before they were read.
+    skipped: u64,
+    is_revoked: bool,
+    /// Whether its next record takes a fetch of its own.
+    is_parked: bool,
+}
+
+impl Partition {
+    pub(super) fn new(progress: Progress, buffer: &mut Buffer, now: Time) -> Self {
+        Self {
+            lanes: Lanes::default(),
+            progress,
+            log: LogWatch::new(now),
+            end: i64::MAX,
+            account: buffer.open_account(),
+            unsettled: 0,
+            gathered: 0,
+            skipped: 0,
+            is_revoked: false,
+            is_parked: false,
+        }
+    }
+
+    /// Gives back all that it takes of what partitions share.
+    pub(super) fn close(self, buffer: &mut Buffer, space: &mut Space) {
+        buffer.close_account(self.account);
+        if let Progress::Held(hold) = self.progress {
+            hold.close(space);
+        }
+    }
+
+    pub(crate) fn lanes(&self) -> &Lanes {
+        &self.lanes
+    }
+
+    pub(super) fn lanes_mut(&mut self) -> &mut Lanes {
+        &mut self.lanes
+    }
+
+    pub(crate) fn progress(&self) -> &Progress {
+        &self.progress
+    }
+
+    pub(super) fn hold_mut(&mut self) -> Option<&mut Hold> {
+        self.progress.hold_mut()
+    }
+
+    pub(crate) fn log(&self) -> &LogWatch {
+        &self.log
+    }
+
+    pub(super) fn log_mut(&mut self) -> &mut LogWatch {
+        &mut self.log
+    }
+
+    pub(crate) fn is_revoked(&self) -> bool {
+        self.is_revoked
+    }
+
+    pub(super) fn revoke(&mut self) {
+        self.is_revoked = true;
+    }
+
+    pub(super) fn is_parked(&self) -> bool {
+        self.is_parked
+    }
+
+    pub(super) fn set_parked(&mut self, is_parked: bool) {
+        self.is_parked = is_parked;
+    }
+
+    /// Makes it end before this offset.
+    pub(super) fn bound(&mut self, end: i64) {
+        self.end = end;
+        if let Some(hold) = self.hold_mut() {
+            hold.bound(end);
+        }
+    }
+
+    /// Whether the next record would lie beyond a job's range.
+    pub(crate) fn is_at_range_end(&self) -> bool {
+        self.progress.has_passed(self.end.saturating_sub(1))
+    }
+
+    /// Notes that there is no further record below `position`.
+    pub(super) fn advance(&mut self, position: i64, now: Time) {
+        if let Some(gap) = self.progress.advance(position.min(self.end)) {
+            self.log.saw_gap(gap, now);
+        }
+    }
+
+    /// Moves on to the record that Kafka gave next, and says whether that is within the range.
+    pub(super) fn reach(&mut self, offset: i64, now: Time) -> Result<bool, Truncated> {
+        if self.progress.has_passed(offset) {
+            return Err(Truncated);
+        }
+        self.advance(offset, now);
+        self.log.saw_record();
+        Ok(offset < self.end)
+    }
+
+    /// Without a hold: moves past the record that it has reached, and says whether that still needs
+    /// delivering.
+    pub(super) fn pass(&mut self, record: &Record) -> bool {
+        match &mut self.progress {
+            Progress::Plain(offsets) => offsets.read(record),
+            Progress::Held(_) => true,
+        }
+    }
+
+    pub(super) fn room(&self, buffer: &Buffer) -> Option<u64> {
+        buffer.room(&self.account)
+    }
+
+    /// Counts a record as unsettled.
+    pub(super) fn count_in(&mut self, pending: &Pending, buffer: &mut Buffer) {
+        buffer.take(&mut self.account, pending.footprint());
+        self.unsettled += 1;
+    }
+
+    /// Takes the next eligible record for its group's batch, and locks its lane.
+    pub(super) fn gather(&mut self) -> Option<Pending> {
+        let pending = self.lanes.take()?;
+        self.lanes.seal();
+        self.gathered += 1;
+        Some(pending)
+    }
+
+    /// Takes a lane's next record for the batch that locks it.
+    pub(super) fn gather_follower(&mut self, lane: LaneId) -> Option<Pending> {
+        let pending = self.lanes.take_follower(lane)?;
+        self.gathered += 1;
+        Some(pending)
+    }
+
+    /// Notes that so many records have left their group's batch.
+    pub(super) fn ungather(&mut self, records: u32) {
+        self.gathered -= records;
+    }
+
+    pub(super) fn gathered(&self) -> u32 {
+        self.gathered
+    }
+
+    /// Until this record is settled, makes a next owner deliver all that follows it again.
+    pub(super) fn fence(&mut self, offset: i64) {
+        // A hold's commit lists nothing of a group past its first unsettled record anyway.
+        if let Progress::Plain(offsets) = &mut self.progress {
+            offsets.fence(offset);
+        }
+    }
+
+    /// Settles records that were taken.
+    pub(super) fn settle(&mut self, records: &[Pending], buffer: &mut Buffer, space: &mut Space) {
+        let mut freed = 0;
+        for pending in records {
+            self.lanes.note_returned(pending.lane());
+            freed += pending.footprint();
+        }
+        self.progress.settle(records, space);
+        buffer.free(&mut self.account, freed);
+        self.unsettled -= records.len() as u32;
+        debug_assert!(self.unsettled >= self.lanes.waiting() + self.gathered);
+    }
+
+    /// Ends a job's partition that has no record left to get, going by its log as of `asked_at`.
+    ///
+    /// The range ends at an offset, but its last record may lie well before that: transaction markers
+    /// and compaction leave offsets with none. So a partition is over at a record beyond the end, at a
+    /// position that has reached it, or, here, when its log has had nothing more for a while.
+    pub(super) fn end_if_exhausted(
+        &mut self,
+        log: &Range<i64>,
+        stage: &Stage,
+        asked_at: Time,
+    ) -> Result<(), Truncated> {
+        if self.end == i64::MAX || self.is_revoked || self.is_at_range_end() {
+            return Ok(());
+        }
+        // A new leader says for a moment that the log has ended.
+        let is_quiet = self.log.waits_for_kafka()
+            && (self.progress.hold()).is_none_or(|hold| hold.cursor().is_exhausted())
+            && (self.log.exhausted_since()).is_some_and(|at| asked_at.since(at) >= STALL_AFTER);
+        // A follower says so wherever its own copy ends, for however long.
+        let reads_leaders = (stage.plan().delivery.as_ref())
+            .is_none_or(|delivery| !delivery.properties.contains_key("client.rack"));
+        if is_quiet && log.end < self.end {
+            // Only truncation lowers the end of a log.
+            return Err(Truncated);
+        }
+        if is_quiet && (reads_leaders || log.start >= self.end) {
+            self.advance(self.end, asked_at);
+        }
+        Ok(())
+    }
+
+    /// Takes in the ends of its log, and returns the offsets that were deleted unread.
+    /// `wall_clock` is `asked_at` in milliseconds since the Unix epoch.
+    pub(super) fn measure(
+        &mut self,
+        log: Range<i64>,
+        stage: &Stage,
+        asked_at: Time,
+        wall_clock: i64,
+    ) -> Option<Range<i64>> {
+        let log = log.start.min(self.end)..log.end.min(self.end);
+        if let Some(hold) = self.hold_mut().filter(|_| !stage.plan().suspend) {
+            hold.measure(&log, wall_clock);
+        }
+        let deleted = (self.log).measure(log, self.unread(), asked_at, stage.interval())?;
+        self.note_skipped(deleted.end.abs_diff(deleted.start));
+        Some(deleted)
+    }
+
+    pub(super) fn note_skipped(&mut self, offsets: u64) {
+        self.skipped += offsets;
+    }
+
+    pub(crate) fn skipped(&self) -> u64 {
+        self.skipped
+    }
+
+    pub(crate) fn lag(&self) -> Lag {
+        // What arrives only to be held needs no budget.
+        let only_holds = (self.progress.hold())
+            .is_some_and(|hold| hold.counts().released == 0 && self.unsettled == 0);
+        Lag {
+            records: self.not_in_memory() + u64::from(self.lanes.waiting() + self.gathered),
+            arrivals_per_second: if only_holds {
+                0.0
+            } else {
+                self.log.arrivals_per_second()
+            },
+            is_revoked: self.is_revoked,
+        }
+    }
+
+    /// The records that could go now, or as soon as they have come from Kafka or the disk.
+    pub(crate) fn ready(&self, now: Time) -> u64 {
+        let in_memory = u64::from(self.lanes.eligible().records + self.gathered);
+        let more_is_coming = self.log.waits_for_kafka() && !self.is_stalled(now);
+        if self.has_eligible() || more_is_coming {
+            in_memory.saturating_add(self.not_in_memory())
+        } else {
+            in_memory
+        }
+    }
+
+    /// Whether it has records that could join a batch now.
+    pub(crate) fn has_eligible(&self) -> bool {
+        !self.is_revoked && self.lanes.eligible().records + self.gathered > 0
+    }
+
+    pub(crate) fn has_unsettled(&self) -> bool {
+        self.unsettled > 0
+    }
+
+    /// Whether some record has failed and waits for a retry or to be dead-lettered.
+    pub(super) fn has_failures(&self, in_flight: u32) -> bool {
+        self.unsettled > self.lanes.waiting() + self.gathered + in_flight
+    }
+
+    pub(crate) fn is_stalled(&self, now: Time) -> bool {
+        self.log.is_silent(now) && self.unread() > 0
+    }
+
+    fn not_in_memory(&self) -> u64 {
+        let hold = self.progress.hold();
+        self.unread() + hold.map_or(0, |hold| hold.counts().released)
+    }
+
+    fn unread(&self) -> u64 {
+        self.progress.unread(self.log.readable())
+    }
+}

@@ -1,0 +1,153 @@
+//! What the engine remembers about a record until it is settled.
+
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+use foldhash::quality::FixedState;
+use weir_policy::internal::Ordering;
+
+use crate::record::{Group, PartitionId, Record, RecordId, TopicId};
+use crate::time::Time;
+
+/// Records of one partition that must reach the app in order share a lane.
+pub(crate) type LaneId = u64;
+
+/// A lane, named within the stage.
+pub(crate) type Lane = (PartitionId, LaneId);
+
+/// An unsettled record.
+#[derive(Clone, Debug)]
+pub(crate) struct Pending {
+    record: Arc<Record>,
+    topic: TopicId,
+    lane: Option<LaneId>,
+    group: Option<Arc<Group>>,
+    read_at: Time,
+    /// Failures that count towards `retry.attempts`.
+    attempts: u32,
+    /// Failures of its own, charged or not. They lengthen its backoff.
+    failures: u32,
+    was_sent: bool,
+    was_cut_off: bool,
+}
+
+impl Pending {
+    pub(super) fn new(
+        topic: TopicId,
+        record: Record,
+        lane: Option<LaneId>,
+        group: Option<Arc<Group>>,
+        read_at: Time,
+    ) -> Self {
+        Self {
+            record: Arc::new(record),
+            topic,
+            lane,
+            group,
+            read_at,
+            attempts: 0,
+            failures: 0,
+            was_sent: false,
+            was_cut_off: false,
+        }
+    }
+
+    pub(crate) fn record(&self) -> &Arc<Record> {
+        &self.record
+    }
+
+    pub(crate) fn partition(&self) -> PartitionId {
+        PartitionId {
+            topic: self.topic,
+            partition: self.record.partition,
+        }
+    }
+
+    pub(crate) fn offset(&self) -> i64 {
+        self.record.offset
+    }
+
+    pub(crate) fn id(&self) -> RecordId {
+        (self.partition(), self.offset())
+    }
+
+    pub(crate) fn lane(&self) -> Option<LaneId> {
+        self.lane
+    }
+
+    pub(crate) fn stage_lane(&self) -> Option<Lane> {
+        self.lane.map(|lane| (self.partition(), lane))
+    }
+
+    pub(crate) fn group(&self) -> Option<&Arc<Group>> {
+        self.group.as_ref()
+    }
+
+    /// Takes an equal group in place of its own, so that one copy of the name will do.
+    pub(super) fn share_group(&mut self, other: &Self) {
+        debug_assert_eq!(self.group, other.group);
+        self.group.clone_from(&other.group);
+    }
+
+    pub(crate) fn read_at(&self) -> Time {
+        self.read_at
+    }
+
+    pub(crate) fn size(&self) -> u64 {
+        self.record.size()
+    }
+
+    /// The memory that it takes.
+    pub(super) fn footprint(&self) -> u64 {
+        self.record.footprint() + self.group().map_or(0, |group| group.footprint())
+    }
+
+    pub(crate) fn attempts(&self) -> u32 {
+        self.attempts
+    }
+
+    pub(crate) fn charge_attempt(&mut self) {
+        self.attempts = self.attempts.saturating_add(1);
+    }
+
+    pub(crate) fn failures(&self) -> u32 {
+        self.failures
+    }
+
+    pub(crate) fn note_failure(&mut self) {
+        self.failures = self.failures.saturating_add(1);
+    }
+
+    /// Whether the app has been handed it before.
+    pub(crate) fn was_sent(&self) -> bool {
+        self.was_sent
+    }
+
+    pub(crate) fn note_sent(&mut self) {
+        self.was_sent = true;
+    }
+
+    /// Whether a connection has broken under it before.
+    pub(crate) fn was_cut_off(&self) -> bool {
+        self.was_cut_off
+    }
+
+    pub(crate) fn note_cut_off(&mut self) {
+        self.was_cut_off = true;
+    }
+}
+
+pub(super) fn lane_of(record: &Record, ordering: Ordering) -> Option<LaneId> {
+    match ordering {
+        // Two keys with one hash are merely kept in order with each other too.
+        Ordering::Key => (record.key.as_ref()).map(|key| FixedState::default().hash_one(key)),
+        Ordering::Partition => Some(0),
+        Ordering::None => None,
+    }
+}
+
+/// Splits records that are sorted by id into each partition's run.
+pub(crate) fn by_partition(records: &[Pending]) -> impl Iterator<Item = (PartitionId, &[Pending])> {
+    let runs = records.chunk_by(|a, b| a.partition() == b.partition());
+    runs.map(|run| (run[0].partition(), run))
+}

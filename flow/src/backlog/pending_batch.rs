@@ -1,0 +1,90 @@
+//! A batch's records until they are settled, and how a failed batch is halved.
+
+use foldhash::HashSet;
+
+use super::pending::{Lane, Pending};
+
+/// The records of one batch, sorted by id, with the later halves that must follow them.
+///
+/// A lane's records are never in two of these, so each can go without regard to the others.
+#[derive(Debug, Default)]
+pub(crate) struct PendingBatch {
+    records: Vec<Pending>,
+    /// A stack: the last goes next.
+    later: Vec<Vec<Pending>>,
+}
+
+impl PendingBatch {
+    pub(crate) fn of(records: Vec<Pending>) -> Self {
+        Self {
+            records,
+            later: Vec::new(),
+        }
+    }
+
+    pub(crate) fn records(&self) -> &[Pending] {
+        &self.records
+    }
+
+    pub(crate) fn records_mut(&mut self) -> &mut [Pending] {
+        &mut self.records
+    }
+
+    /// Leaves only the later halves.
+    pub(crate) fn take_records(&mut self) -> Vec<Pending> {
+        std::mem::take(&mut self.records)
+    }
+
+    /// Whether it is too large to go whole. A single record never is.
+    pub(super) fn exceeds(&self, size: u32, max_bytes: u64) -> bool {
+        let bytes = || self.records.iter().map(Pending::size).sum::<u64>();
+        self.records.len() > size as usize || (self.records.len() > 1 && bytes() > max_bytes)
+    }
+
+    /// Splits into the first half, and whatever need not wait for that half.
+    pub(crate) fn halve(mut self) -> [Self; 2] {
+        let second = self.records.split_off(self.records.len().div_ceil(2));
+        self.later.push(second);
+        let lanes = self
+            .records
+            .iter()
+            .filter_map(Pending::stage_lane)
+            .collect();
+        let bound = self.extract_later(&lanes);
+        let free = Self {
+            records: Vec::new(),
+            later: self.later,
+        };
+        let first = Self {
+            records: self.records,
+            later: bound,
+        };
+        [first, free]
+    }
+
+    /// Removes the later records of these lanes.
+    pub(crate) fn extract_later(&mut self, lanes: &HashSet<Lane>) -> Vec<Vec<Pending>> {
+        let in_lanes = |pending: &mut Pending| {
+            pending
+                .stage_lane()
+                .is_some_and(|lane| lanes.contains(&lane))
+        };
+        let extract = |half: &mut Vec<Pending>| half.extract_if(.., in_lanes).collect();
+        self.later.iter_mut().map(extract).collect()
+    }
+
+    pub(crate) fn retain_later(&mut self, keep: impl Fn(&Pending) -> bool) {
+        self.later.iter_mut().for_each(|half| half.retain(&keep));
+    }
+
+    /// Keeps only some records, moving the next half up if that leaves none.
+    pub(super) fn retain(mut self, keep: impl Fn(&Pending) -> bool) -> Option<Self> {
+        self.records.retain(&keep);
+        self.retain_later(keep);
+        self.later.retain(|half| !half.is_empty());
+        if self.records.is_empty() {
+            self.records = self.later.pop()?;
+        }
+        Some(self)
+    }
+}

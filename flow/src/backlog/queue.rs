@@ -1,0 +1,212 @@
+//! One queue's unsettled records that are not at the app: in lanes, in groups' batches, or waiting
+//! for a retry.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use weir_policy::internal::QueuePlan;
+
+use super::group_batches::{GroupBatchId, GroupBatches};
+use super::lanes::Lanes;
+use super::partition::Partition;
+use super::pending::Pending;
+use super::pending_batch::PendingBatch;
+use super::retries::Retries;
+use crate::record::PartitionId;
+use crate::time::Time;
+
+#[derive(Debug)]
+pub(crate) struct Queue {
+    plan: QueuePlan,
+    partitions: BTreeMap<PartitionId, Partition>,
+    group_batches: GroupBatches,
+    retries: Retries,
+}
+
+impl Queue {
+    pub(super) fn new(plan: QueuePlan) -> Self {
+        Self {
+            plan,
+            partitions: BTreeMap::new(),
+            group_batches: GroupBatches::default(),
+            retries: Retries::default(),
+        }
+    }
+
+    pub(super) fn reconfigure(&mut self, plan: &QueuePlan, suspend: bool) {
+        self.plan = plan.clone();
+        if let Some(plan) = &plan.hold {
+            for hold in self.partitions.values_mut().filter_map(Partition::hold_mut) {
+                hold.reconfigure(plan, suspend);
+            }
+        }
+    }
+
+    pub(crate) fn plan(&self) -> &QueuePlan {
+        &self.plan
+    }
+
+    /// Whether each batch holds one group.
+    pub(crate) fn is_grouped(&self) -> bool {
+        self.plan.group_by.is_some() || self.plan.hold.is_some()
+    }
+
+    pub(super) fn assign(&mut self, id: PartitionId, new: impl FnOnce() -> Partition) {
+        self.partitions.entry(id).or_insert_with(new);
+    }
+
+    /// Nothing more of these partitions goes. The other records of their groups' batches are
+    /// gathered anew.
+    pub(super) fn revoke(&mut self, ids: &BTreeSet<PartitionId>) {
+        for id in ids {
+            if let Some(partition) = self.partitions.get_mut(id) {
+                partition.revoke();
+            }
+        }
+        (self.retries).retain(|pending| !ids.contains(&pending.partition()));
+        for id in (self.group_batches).touching(|id| self.partitions[&id].is_revoked()) {
+            if let Some((records, _)) = self.remove_group_batch(id, Time::ZERO) {
+                self.put_back(records);
+            }
+        }
+    }
+
+    pub(super) fn unassign(&mut self, id: PartitionId) -> Option<Partition> {
+        self.partitions.remove(&id)
+    }
+
+    pub(crate) fn partitions(&self) -> impl Iterator<Item = (PartitionId, &Partition)> {
+        self.partitions
+            .iter()
+            .map(|(&id, partition)| (id, partition))
+    }
+
+    pub(super) fn partition(&self, id: PartitionId) -> Option<&Partition> {
+        self.partitions.get(&id)
+    }
+
+    pub(super) fn partition_mut(&mut self, id: PartitionId) -> Option<&mut Partition> {
+        self.partitions.get_mut(&id)
+    }
+
+    /// What a read of one partition adds to.
+    pub(super) fn for_reading(
+        &mut self,
+        id: PartitionId,
+    ) -> Option<(&mut Partition, &mut GroupBatches)> {
+        Some((self.partitions.get_mut(&id)?, &mut self.group_batches))
+    }
+
+    /// Whether no further record can come, so that no batch need wait for one.
+    pub(crate) fn is_at_range_end(&self) -> bool {
+        self.partitions.values().all(Partition::is_at_range_end)
+    }
+
+    /// The lanes of the partitions that have records for a new batch.
+    pub(crate) fn eligible_lanes(&mut self) -> impl Iterator<Item = (PartitionId, &mut Lanes)> {
+        let partitions = self.partitions.iter_mut();
+        let eligible = partitions.filter(|(_, partition)| partition.has_eligible());
+        eligible.map(|(&id, partition)| (id, partition.lanes_mut()))
+    }
+
+    /// Returns records that were taken to their lanes.
+    pub(crate) fn put_back(&mut self, mut records: Vec<Pending>) {
+        records.sort_by_key(Pending::id);
+        for pending in records.into_iter().rev() {
+            if let Some(partition) = self.partitions.get_mut(&pending.partition()) {
+                partition.lanes_mut().put_back(pending);
+            }
+        }
+    }
+
+    pub(crate) fn group_batches(&self) -> &GroupBatches {
+        &self.group_batches
+    }
+
+    /// Brings its groups' batches up to date, and returns when the next one's timeout passes.
+    pub(crate) fn gather(&mut self, now: Time) -> Option<Time> {
+        for (&id, partition) in &mut self.partitions {
+            if !partition.is_revoked() {
+                self.group_batches.gather(partition, None, &self.plan, now);
+                self.group_batches
+                    .unblock(id, partition.log().intake(), now);
+            }
+        }
+        let timeout = if self.is_at_range_end() {
+            Duration::ZERO
+        } else {
+            self.plan.batch_timeout
+        };
+        self.group_batches.ready_due(timeout, now)
+    }
+
+    /// Takes up to `size` records of a group's batch, and says how long it took to fill.
+    pub(crate) fn take_group_batch(
+        &mut self,
+        id: GroupBatchId,
+        size: u32,
+        now: Time,
+    ) -> Option<(PendingBatch, Duration)> {
+        let (mut records, filled_in) = self.remove_group_batch(id, now)?;
+        // The oldest go first. The sort is stable, so each lane keeps its order.
+        records.sort_by_key(Pending::read_at);
+        let mut bytes = 0;
+        let fitting = records.iter().take(size as usize).take_while(|pending| {
+            bytes += pending.size();
+            bytes <= self.plan.batch_max_bytes.get()
+        });
+        let rest = records.split_off(fitting.count().max(1));
+        self.put_back(rest);
+        records.sort_by_key(Pending::id);
+        Some((PendingBatch::of(records), filled_in))
+    }
+
+    pub(crate) fn retries(&self) -> &Retries {
+        &self.retries
+    }
+
+    /// Schedules a batch, less the records of partitions that are being handed over.
+    pub(crate) fn retry(&mut self, batch: PendingBatch, at: Time) {
+        let is_kept = |pending: &Pending| {
+            let partition = self.partitions.get(&pending.partition());
+            partition.is_some_and(|partition| !partition.is_revoked())
+        };
+        self.retries.schedule(batch, at, is_kept);
+    }
+
+    pub(crate) fn retry_in_halves(&mut self, batch: PendingBatch, at: Time) {
+        for half in batch.halve() {
+            self.retry(half, at);
+        }
+    }
+
+    /// Halves the next retry until it fits a batch of `size` records.
+    pub(crate) fn fit_next_retry(&mut self, size: u32) {
+        self.retries.fit_next(size, self.plan.batch_max_bytes.get());
+    }
+
+    /// Takes the next retry, or as much of it as is at most `size` records.
+    pub(crate) fn take_retry(&mut self, size: u32) -> Option<PendingBatch> {
+        self.fit_next_retry(size);
+        self.retries.pop()
+    }
+
+    /// Whether some record could be sent that has not failed on its own.
+    pub(super) fn has_untested(&self) -> bool {
+        self.partitions.values().any(Partition::has_eligible) || self.retries.has_untested()
+    }
+
+    fn remove_group_batch(
+        &mut self,
+        id: GroupBatchId,
+        now: Time,
+    ) -> Option<(Vec<Pending>, Duration)> {
+        let batch = self.group_batches.remove(id, now)?;
+        for (id, count) in batch.counts() {
+            if let Some(partition) = self.partitions.get_mut(&id) {
+                partition.ungather(count);
+            }
+        }
+        Some(batch.into_records())
+    }
+}

@@ -1,0 +1,276 @@
+//! Takes a partition's records from Kafka, only as far ahead as batching needs and memory allows.
+
+use std::io;
+use std::sync::Arc;
+
+use weir_policy::internal::{OnExpire, Ordering};
+
+use super::buffer::Buffer;
+use super::group_batches::GroupBatches;
+use super::hold::{Hold, Released, Space};
+use super::partition::{Partition, Truncated};
+use super::pending::{LaneId, Pending, lane_of};
+use crate::lag::Intake;
+use crate::record::{Group, PartitionId, Record, Release, ReleasedBy};
+use crate::stage::Stage;
+use crate::time::Time;
+
+/// Of one partition's expired records, on their way to the dead-letter topic.
+const MAX_DEAD_LETTERS_OUT: u32 = 1000;
+
+/// What a read needs to know of the partition's records that have left the backlog.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Downstream {
+    pub(crate) in_flight: u32,
+    /// Those that the broker has yet to confirm.
+    pub(crate) dead_letters: u32,
+    /// Whether its queue's next batch waits for more records.
+    pub(crate) batch_is_filling: bool,
+}
+
+/// Why a partition can be read no further.
+#[derive(Debug)]
+pub(crate) enum ReadError {
+    Truncated,
+    Disk(io::Error),
+}
+
+impl From<Truncated> for ReadError {
+    fn from(_: Truncated) -> Self {
+        Self::Truncated
+    }
+}
+
+/// What a read ended on.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Stop {
+    /// Something must happen before there is more to do.
+    Waiting,
+    /// Records that take no memory could be read without end, so the driver gets a turn.
+    Yielded,
+}
+
+/// One read of one partition, with all that it may touch.
+pub(super) struct Reader<'a> {
+    pub(super) id: PartitionId,
+    pub(super) stage: &'a Stage,
+    pub(super) partition: &'a mut Partition,
+    pub(super) group_batches: &'a mut GroupBatches,
+    pub(super) buffer: &'a mut Buffer,
+    pub(super) space: &'a mut Space,
+    /// Gets the records of expired groups that are to be dead-lettered.
+    pub(super) expired: &'a mut Vec<(Pending, ReleasedBy)>,
+    pub(super) downstream: Downstream,
+    pub(super) now: Time,
+    /// The same moment, in milliseconds since the Unix epoch.
+    pub(super) wall_clock: i64,
+}
+
+impl Reader<'_> {
+    pub(super) fn read(
+        mut self,
+        next: impl FnMut(Option<i64>) -> Option<Record>,
+    ) -> Result<Stop, ReadError> {
+        // Looking past locked keys finds work for further batches, but never for more than the cap.
+        // Keys behind a failing record stay locked for long, so then only memory ends the search.
+        let lookahead = if self.partition.has_failures(self.downstream.in_flight) {
+            u32::MAX
+        } else {
+            self.stage.plan().max_in_flight.get().saturating_mul(2)
+        };
+        if self.partition.progress().hold().is_some() {
+            self.read_held(lookahead, next)
+        } else {
+            self.read_plain(lookahead, next)
+        }
+    }
+
+    fn read_plain(
+        &mut self,
+        lookahead: u32,
+        mut next: impl FnMut(Option<i64>) -> Option<Record>,
+    ) -> Result<Stop, ReadError> {
+        let plan = self.stage.queue_plan(self.id.topic);
+        let group_by = plan.group_by.as_ref();
+        if group_by.is_some() && !self.partition.is_revoked() {
+            self.group_batches
+                .gather(self.partition, None, plan, self.now);
+        }
+        let mut passed_over = 0;
+        loop {
+            if let Some(intake) = self.reason_to_stop(lookahead) {
+                self.partition.log_mut().stopped_on(intake);
+                return Ok(Stop::Waiting);
+            }
+            self.partition.set_parked(false);
+            let Some(record) = next(None) else {
+                self.partition.log_mut().saw_no_record(self.now);
+                return Ok(Stop::Waiting);
+            };
+            if !self.partition.reach(record.offset, self.now)? {
+                return Ok(Stop::Waiting);
+            }
+            if !self.partition.pass(&record) {
+                passed_over += 1;
+                if passed_over >= self.burst() {
+                    return Ok(Stop::Yielded);
+                }
+                continue;
+            }
+            let group = group_by.map(|by| Arc::new(Group::new(record.group_name(Some(by)), None)));
+            let lane = lane_of(&record, self.stage.plan().ordering);
+            let pending = Pending::new(self.id.topic, record, lane, group, self.now);
+            self.partition.count_in(&pending, self.buffer);
+            self.partition.lanes_mut().push(pending);
+            if group_by.is_some() {
+                let grown = lane.map(|lane| (self.id, lane));
+                self.group_batches
+                    .gather(self.partition, grown, plan, self.now);
+            }
+        }
+    }
+
+    fn reason_to_stop(&self, lookahead: u32) -> Option<Intake> {
+        let (plan, partition) = (self.stage.queue_plan(self.id.topic), &*self.partition);
+        let eligible = partition.lanes().eligible();
+        let is_grouped = plan.group_by.is_some();
+        // A parked partition costs a fetch, which is put off while its records in hand will do.
+        let stays_parked = partition.is_parked()
+            && eligible.records > 0
+            && !self.downstream.batch_is_filling
+            && !is_grouped;
+        if partition.is_revoked()
+            || partition.is_at_range_end()
+            || stays_parked
+            || eligible.records / 2 >= plan.batch_size.get()
+            || eligible.bytes / 2 >= plan.batch_max_bytes.get()
+            || (is_grouped && self.group_batches.has_enough(self.id))
+        {
+            Some(Intake::Enough)
+        } else if partition.lanes().waiting() >= lookahead {
+            Some(Intake::Blocked)
+        } else if partition.room(self.buffer).is_none() {
+            Some(Intake::NoRoom)
+        } else {
+            None
+        }
+    }
+
+    fn read_held(
+        &mut self,
+        lookahead: u32,
+        mut next: impl FnMut(Option<i64>) -> Option<Record>,
+    ) -> Result<Stop, ReadError> {
+        let is_stopped = self.partition.is_revoked() || self.stage.plan().suspend;
+        let mut may_have_released = true;
+        for _ in 0..self.burst() {
+            let Some(hold) = self.partition.hold_mut().filter(|_| !is_stopped) else {
+                self.partition.log_mut().stopped_on(Intake::Enough);
+                return Ok(Stop::Waiting);
+            };
+            hold.catch_up(self.space);
+            if !hold.wants_record(lookahead, self.buffer.own_part(), self.space) {
+                if !std::mem::take(&mut may_have_released) {
+                    return Ok(Stop::Waiting);
+                }
+                self.partition.log_mut().stopped_on(Intake::Enough);
+                self.take_released(lookahead)?;
+                continue;
+            }
+            let seek = hold.seek(self.space);
+            if seek.is_none() && self.partition.is_at_range_end() {
+                self.partition.log_mut().stopped_on(Intake::Enough);
+                self.take_released(lookahead)?;
+                return Ok(Stop::Waiting);
+            }
+            let Some(record) = next(seek) else {
+                self.partition.log_mut().saw_no_record(self.now);
+                self.take_released(lookahead)?;
+                return Ok(Stop::Waiting);
+            };
+            if self.partition.reach(record.offset, self.now)?
+                && let Some(hold) = self.partition.hold_mut()
+            {
+                hold.take(record, self.wall_clock, self.space);
+            }
+            may_have_released = true;
+        }
+        self.take_released(lookahead)?;
+        Ok(Stop::Yielded)
+    }
+
+    /// Takes released records out of the hold, only as far ahead as batching needs.
+    fn take_released(&mut self, lookahead: u32) -> Result<(), ReadError> {
+        let plan = self.stage.queue_plan(self.id.topic);
+        let size = plan.batch_size.get();
+        while self
+            .partition
+            .progress()
+            .hold()
+            .is_some_and(Hold::has_batch)
+            && self.partition.gathered() / 2 < size
+            && self.partition.lanes().waiting() < lookahead
+            && self.downstream.dead_letters + (self.expired.len() as u32) < MAX_DEAD_LETTERS_OUT
+        {
+            let Some(room) = self.partition.room(self.buffer) else {
+                self.partition.log_mut().stopped_on(Intake::NoRoom);
+                break;
+            };
+            let bytes = plan.batch_max_bytes.get().min(room);
+            let batch =
+                (self.partition.hold_mut()).map(|hold| hold.next_batch(size, bytes, self.space));
+            match batch.transpose().map_err(ReadError::Disk)?.flatten() {
+                Some(released) => self.add_released(released),
+                // The driver reads again once the disk has answered.
+                None => return Ok(()),
+            }
+        }
+        if let Some(hold) = self.partition.hold_mut() {
+            hold.drop_loaded();
+        }
+        Ok(())
+    }
+
+    fn add_released(&mut self, released: Released) {
+        let (stage, plan) = (self.stage.plan(), self.stage.queue_plan(self.id.topic));
+        let (Some(hold), Some(first)) = (&plan.hold, released.records.first()) else {
+            return;
+        };
+        let name = first.group_name(hold.group_by.as_ref());
+        // An edit may have taken the topic away since, and without one nothing is ever dropped.
+        let is_dead_letter =
+            released.fate == OnExpire::DeadLetter && stage.retry.dead_letter_topic.is_some();
+        // One lane keeps the group in order, and its first key's lane keeps that key to one batch.
+        let own_lane = LaneId::from(u32::from_le_bytes(released.id.short()));
+        let lane = lane_of(first, stage.ordering).unwrap_or(own_lane);
+        let lane = Some(lane).filter(|_| stage.ordering != Ordering::None && !is_dead_letter);
+
+        let mut group = None::<Arc<Group>>;
+        for record in released.records {
+            let release = Release {
+                by: released.by,
+                partition: self.id,
+                id: released.id,
+                part: (plan.group_by.as_ref()).map(|by| record.group_name(Some(by))),
+            };
+            if group.as_ref().and_then(|group| group.release()) != Some(&release) {
+                group = Some(Arc::new(Group::new(name.clone(), Some(release))));
+            }
+            let pending = Pending::new(self.id.topic, record, lane, group.clone(), self.now);
+            self.partition.count_in(&pending, self.buffer);
+            if is_dead_letter {
+                self.expired.push((pending, released.by));
+            } else {
+                self.partition.lanes_mut().push(pending);
+            }
+        }
+        let grown = lane.map(|lane| (self.id, lane));
+        self.group_batches
+            .gather(self.partition, grown, plan, self.now);
+    }
+
+    /// The records to read before the driver gets a turn.
+    fn burst(&self) -> u64 {
+        (4096 / self.buffer.partitions()).max(64)
+    }
+}

@@ -1,0 +1,338 @@
+//! How many records may go: the cap, the rates, and this replica's part of them.
+//!
+//! The budget sees counts, never records. A delivery makes an [`Offer`] and has it admitted, tells
+//! when records enter and leave flight, and charges the rates for them. The budget alone changes the
+//! in-flight count, and alone knows that none of its limits applies to a bypass queue.
+
+mod adaptive;
+mod demands;
+mod estimator;
+mod gate;
+mod grant;
+mod in_flight;
+mod ledger;
+mod meter;
+mod offer;
+mod pacer;
+mod partition_rates;
+mod shares;
+mod usage;
+mod work;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use weir_policy::internal::status::Limit;
+
+use self::demands::Demands;
+use self::gate::Gate;
+pub(crate) use self::grant::Grant;
+pub(crate) use self::in_flight::InFlight;
+use self::ledger::Ledger;
+pub use self::ledger::{Appended, LEASE, Rule};
+use self::meter::Meter;
+pub(crate) use self::offer::{Offer, Wait};
+pub(crate) use self::pacer::Pacer;
+pub(crate) use self::partition_rates::PartitionRates;
+pub(crate) use self::shares::{Bounds, exact_shares, live_part};
+use self::usage::Shortage;
+pub(crate) use self::work::{Lag, Readiness, Work};
+use crate::record::PartitionId;
+use crate::stage::{QueueId, Stage};
+use crate::time::{Time, earliest};
+
+/// How long a batch waits for a larger grant before it goes smaller.
+const GRANT_WAIT: Duration = Duration::from_millis(100);
+
+/// Each takes a connection, and the process needs its file descriptors for Kafka too.
+const MAX_BYPASS_BATCHES: u32 = 256;
+
+/// Running totals. A reader remembers them, and looks at what has changed.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Totals {
+    /// The records of limited queues that were sent.
+    pub(crate) sent: u64,
+    /// The records of any queue that are done.
+    pub(crate) done: u64,
+    /// How often a batch found too few slots.
+    pub(crate) slot_shortages: u64,
+    /// How long the last records to leave flight had been there.
+    pub(crate) last_flight: Duration,
+}
+
+#[derive(Debug)]
+pub(crate) struct Budget {
+    stage: Arc<Stage>,
+    grant: Grant,
+    demands: Demands,
+    grant_wait_until: Time,
+    in_flight: InFlight,
+    gate: Gate,
+    pacer: Option<Pacer>,
+    partition_rates: PartitionRates,
+    meter: Meter,
+    totals: Totals,
+}
+
+impl Budget {
+    /// It admits nothing before [`Self::apply_grant`].
+    pub(crate) fn new(stage: Arc<Stage>, replica: u64) -> Self {
+        Self {
+            grant: Grant::new(stage.clone(), replica),
+            demands: Demands::new(stage.clone(), limited_queues(&stage)),
+            grant_wait_until: Time::ZERO,
+            in_flight: InFlight::new(stage.queues().len()),
+            gate: Gate::default(),
+            pacer: None,
+            partition_rates: PartitionRates::default(),
+            meter: Meter::default(),
+            totals: Totals::default(),
+            stage,
+        }
+    }
+
+    pub(crate) fn reconfigure(&mut self, stage: Arc<Stage>) {
+        self.grant.reconfigure(stage.clone());
+        self.demands.reconfigure(stage.clone());
+        self.stage = stage;
+        if !self.grant.is_adaptive() {
+            self.meter = Meter::default();
+        }
+    }
+
+    /// Gives a partition the rate of the plan in force, keeping what it has saved or owes.
+    pub(crate) fn pace_partition(&mut self, id: PartitionId, now: Time) {
+        let queue = self.stage.queue_of(id.topic);
+        let rate = (self.stage.max_partition_rate()).filter(|_| self.is_limited(queue));
+        let batch = self.stage.queues()[queue].batch_size.get();
+        self.partition_rates.set(id, rate, batch, now);
+    }
+
+    pub(crate) fn unassign(&mut self, id: PartitionId) {
+        self.partition_rates.remove(id);
+    }
+
+    pub(crate) fn grant(&self) -> &Grant {
+        &self.grant
+    }
+
+    pub(crate) fn in_flight(&self) -> &InFlight {
+        &self.in_flight
+    }
+
+    /// This replica's slots.
+    pub(crate) fn gate(&self) -> &Gate {
+        &self.gate
+    }
+
+    /// This replica's rate, if there is one.
+    pub(crate) fn pacer(&self) -> Option<&Pacer> {
+        self.pacer.as_ref()
+    }
+
+    pub(crate) fn partition_rates(&self) -> &PartitionRates {
+        &self.partition_rates
+    }
+
+    pub(crate) fn totals(&self) -> Totals {
+        self.totals
+    }
+
+    /// Whether the cap and the rates apply to a queue.
+    pub(crate) fn is_limited(&self, queue: QueueId) -> bool {
+        is_limited(&self.stage, queue)
+    }
+
+    /// Whether a queue with so many batches at the app may send another.
+    pub(crate) fn allows_batch(&self, queue: QueueId, batches_out: u32) -> bool {
+        self.is_limited(queue) || batches_out < MAX_BYPASS_BATCHES
+    }
+
+    /// Sets the gate and the pacer to what this replica may use at this moment.
+    pub(crate) fn apply_grant(&mut self, now: Time) {
+        let (plan, share) = (self.stage.plan(), self.grant.share(now));
+        let threshold = u64::from(share.slots) * u64::from(plan.resume_threshold)
+            / u64::from(plan.max_in_flight.get());
+        self.gate.set_limits(share.slots, threshold as u32);
+        let batches = limited_queues(&self.stage).map(|queue| plan.queues[queue].batch_size.get());
+        let rate = self.grant.limits().max_rate.map(|_| share.rate);
+        Pacer::set(&mut self.pacer, rate, batches.max().unwrap_or(1), now);
+    }
+
+    /// Holds an offer against this replica's slots and rate, and cuts it to what they allow.
+    pub(crate) fn admit<S>(&mut self, mut offer: Offer<S>, now: Time) -> Result<Offer<S>, Wait> {
+        if !self.is_limited(offer.queue) {
+            return Ok(offer);
+        }
+        if self.grant.has_lapsed(now) {
+            return Err(Wait::on(Limit::Ledger, None));
+        }
+        let grant_wait = Some(self.grant_wait_until).filter(|&until| now < until);
+        if grant_wait.is_none() {
+            offer.cut_to(self.gate.cap());
+        }
+        if !self
+            .gate
+            .admits(offer.records, self.jumps_the_gate(offer.queue))
+        {
+            self.totals.slot_shortages += 1;
+            return Err(Wait::on(Limit::MaxInFlight, grant_wait));
+        }
+        offer.cut_to(self.gate.free());
+        if let Some(pacer) = &self.pacer {
+            let (needed, waits_until) =
+                match offer.waits_until.map(|at| at.max(self.grant_wait_until)) {
+                    Some(at) if at <= now => (1, None),
+                    waits_until => (offer.records, waits_until),
+                };
+            if pacer.available(now) < needed {
+                let until = earliest(pacer.ready_at(needed, now), waits_until);
+                return Err(Wait::on(Limit::Rate, until));
+            }
+            offer.cut_to(pacer.available(now));
+        }
+        Ok(offer)
+    }
+
+    /// Notes what keeps a ready batch back, if anything, and asks the others at once if that is news.
+    pub(crate) fn note_offer<S>(&mut self, offer: &Offer<S>, work: &dyn Work, now: Time) {
+        let Offer { queue, records, .. } = *offer;
+        let shortage = Shortage {
+            of_slots: !self.gate.would_admit(records, self.jumps_the_gate(queue)),
+            of_rate: self
+                .pacer()
+                .is_some_and(|pacer| pacer.available(now) < records),
+        };
+        if self.grant.ledger().is_some()
+            && (shortage.of_slots || shortage.of_rate)
+            && (self.demands).note_shortage(queue, shortage, work, &self.in_flight, now)
+        {
+            self.announce(work, now);
+            self.grant_wait_until = now + GRANT_WAIT;
+        }
+    }
+
+    /// Notes whether a ready batch is waiting for the app to make room.
+    pub(crate) fn note_waiting(&mut self, waiting: bool, now: Time) {
+        self.meter.note_waiting(waiting, now);
+    }
+
+    /// Keeps a deadline within the time for which the others count this replica's slots.
+    pub(crate) fn cover(&self, queue: QueueId, deadline: Time) -> Time {
+        if self.is_limited(queue) {
+            self.grant.cover(deadline)
+        } else {
+            deadline
+        }
+    }
+
+    /// Takes slots for a partition's records.
+    pub(crate) fn enter(&mut self, id: PartitionId, records: u32) {
+        let queue = self.stage.queue_of(id.topic);
+        self.in_flight.enter(queue, id, records);
+        if self.is_limited(queue) {
+            self.gate.enter(records);
+        }
+    }
+
+    /// Frees the slots of records that `took` so long.
+    pub(crate) fn leave(&mut self, id: PartitionId, records: u32, took: Duration) {
+        let queue = self.stage.queue_of(id.topic);
+        self.in_flight.leave(queue, id, records);
+        self.totals.last_flight = took;
+        if self.is_limited(queue) {
+            self.gate.leave(records);
+            self.meter.note_flight(records, took);
+        }
+        debug_assert_eq!(
+            self.gate.in_flight(),
+            (limited_queues(&self.stage).map(|queue| self.in_flight.of_queue(queue))).sum::<u32>()
+        );
+    }
+
+    /// Charges a partition's rate for records that are joining a batch.
+    pub(crate) fn charge_partition(&mut self, id: PartitionId, records: u32, now: Time) {
+        self.partition_rates.spend(id, records, now);
+    }
+
+    /// Charges the stage's rate for a batch that has just entered flight.
+    pub(crate) fn charge_batch(&mut self, queue: QueueId, records: u32, now: Time) {
+        if self.is_limited(queue) {
+            if let Some(pacer) = &mut self.pacer {
+                pacer.spend(records, now);
+            }
+            let in_flight = self.in_flight.of_queue(queue);
+            self.demands.note_sent(queue, records, in_flight, now);
+            self.meter.note_sent(now);
+            self.totals.sent += u64::from(records);
+        }
+    }
+
+    pub(crate) fn note_done(&mut self, queue: QueueId, records: u64) {
+        self.totals.done += records;
+        if self.is_limited(queue) {
+            self.meter.note_done(records);
+        }
+    }
+
+    /// Estimates an adaptive rate anew. Call it once an interval.
+    pub(crate) fn adapt(&mut self, work: &dyn Work, now: Time) {
+        if !self.grant.is_adaptive() {
+            return;
+        }
+        let cap = self.grant.limits().max_in_flight;
+        if let Some(sample) = self.meter.take_sample(cap, now) {
+            self.grant.adapt(Some(sample));
+            self.announce(work, now);
+        } else if self.gate.in_flight() == 0 {
+            // An idle replica has no estimate, while a slow one keeps its last.
+            self.grant.adapt(None);
+        }
+    }
+
+    /// Works out what this replica needs now, and has a claim sent that says so.
+    pub(crate) fn announce(&mut self, work: &dyn Work, now: Time) {
+        self.grant.blend_estimates(now);
+        if let Some(ledger) = self.grant.ledger() {
+            let demands = self.demands.announce(work, &self.in_flight, ledger, now);
+            self.grant.announce(demands, now);
+        }
+    }
+
+    /// For what goes to and comes from the ledger's topic.
+    pub(crate) fn ledger_mut(&mut self) -> Option<&mut Ledger> {
+        self.grant.ledger_mut()
+    }
+
+    /// The claim to append now, if one is due. Nothing in flight is due after `last_deadline`.
+    pub(crate) fn poll_claim(&mut self, last_deadline: Option<Time>, now: Time) -> Option<Vec<u8>> {
+        let lifetime = self.grant.claim_lifetime(last_deadline, now);
+        let ledger = self.grant.ledger_mut()?;
+        ledger.poll_claim(self.gate.in_flight(), lifetime, now)
+    }
+
+    /// The claim that gives back all but what is in flight.
+    pub(crate) fn last_claim(&mut self, last_deadline: Option<Time>, now: Time) -> Option<Vec<u8>> {
+        let lifetime = self.grant.claim_lifetime(last_deadline, now);
+        let ledger = self.grant.ledger_mut()?;
+        Some(ledger.leave(self.gate.in_flight(), lifetime, now))
+    }
+
+    /// Whether a queue takes a free slot without waiting for the threshold: it is below its
+    /// `minShare`, or outranks some other.
+    fn jumps_the_gate(&self, queue: QueueId) -> bool {
+        let priority = |queue: QueueId| self.stage.queues()[queue].priority;
+        let elsewhere = self.grant.ledger().and_then(Ledger::lowest_priority);
+        let mut all = limited_queues(&self.stage).map(priority).chain(elsewhere);
+        let (kept_slots, _) = self.grant.min_share(queue);
+        self.in_flight.of_queue(queue) < kept_slots || all.any(|other| other < priority(queue))
+    }
+}
+
+fn is_limited(stage: &Stage, queue: QueueId) -> bool {
+    !stage.queues()[queue].bypass
+}
+
+fn limited_queues(stage: &Stage) -> impl Iterator<Item = QueueId> {
+    (0..stage.queues().len()).filter(|&queue| is_limited(stage, queue))
+}

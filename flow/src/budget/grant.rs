@@ -1,0 +1,185 @@
+//! This replica's part of the stage's limits: all of them, or what the ledger grants it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use weir_policy::internal::status::NO_CAP;
+
+use super::adaptive::Adaptive;
+use super::estimator::Sample;
+use super::ledger::{LEASE, Ledger, Limits, Profile, QueueDemand, Share};
+use crate::stage::{QueueId, Stage, longest_flight};
+use crate::time::Time;
+
+/// Adaptive rates that are blended never quite equal the maximum.
+const NEARLY: f64 = 0.95;
+
+#[derive(Debug)]
+pub(crate) struct Grant {
+    stage: Arc<Stage>,
+    adaptive: Option<Adaptive>,
+    ledger: Option<Ledger>,
+}
+
+impl Grant {
+    pub(super) fn new(stage: Arc<Stage>, replica: u64) -> Self {
+        let mut grant = Self {
+            stage: stage.clone(),
+            adaptive: None,
+            ledger: None,
+        };
+        grant.reconfigure(stage);
+        if grant.stage.plan().ledger_topic.is_some() {
+            grant.ledger = Some(Ledger::new(replica, grant.profile(Vec::new())));
+        }
+        grant
+    }
+
+    pub(super) fn reconfigure(&mut self, stage: Arc<Stage>) {
+        let earlier = self.adaptive.take();
+        let rate = stage.plan().rate.as_ref();
+        self.adaptive = rate.and_then(|rate| Adaptive::new(rate, earlier));
+        self.stage = stage;
+    }
+
+    pub(crate) fn ledger(&self) -> Option<&Ledger> {
+        self.ledger.as_ref()
+    }
+
+    pub(super) fn ledger_mut(&mut self) -> Option<&mut Ledger> {
+        self.ledger.as_mut()
+    }
+
+    /// This stage's own limits, which another stage in the ledger may undercut.
+    pub(crate) fn own_limits(&self) -> Limits {
+        let adaptive = self.adaptive.as_ref().map(Adaptive::rate);
+        Limits {
+            max_in_flight: self.stage.plan().max_in_flight.get(),
+            max_rate: adaptive.or(self.stage.max_rate()),
+        }
+    }
+
+    /// The limits on all replicas together.
+    pub(crate) fn limits(&self) -> Limits {
+        self.ledger().map_or(self.own_limits(), Ledger::limits)
+    }
+
+    /// Whether there is a ledger, and no claim has come back from it within the lease.
+    pub(crate) fn has_lapsed(&self, now: Time) -> bool {
+        self.ledger()
+            .is_some_and(|ledger| ledger.grant(now).is_none())
+    }
+
+    /// What this replica may use at this moment.
+    pub(super) fn share(&self, now: Time) -> Share {
+        let limits = self.limits();
+        let Some(ledger) = &self.ledger else {
+            return Share {
+                slots: limits.max_in_flight,
+                rate: limits.max_rate.unwrap_or(0.0),
+            };
+        };
+        let granted = ledger.grant(now).unwrap_or_default();
+        let cap = limits.max_in_flight.min(self.own_limits().max_in_flight);
+        let lands_by = now + longest_flight(self.stage.plan());
+        let slots = if cap == NO_CAP {
+            // A killed replica's slots are then nothing to wait for.
+            NO_CAP
+        } else if self.cover(lands_by) < lands_by {
+            // After a timeout is raised, the others count too short a life until a claim says so.
+            0
+        } else {
+            // A grant from before an edit, or before another stage joined, may be too large now.
+            granted.slots.min(cap)
+        };
+        Share { slots, ..granted }
+    }
+
+    /// Keeps a deadline within the time for which the others count this replica's slots.
+    pub(super) fn cover(&self, deadline: Time) -> Time {
+        let horizon = self.ledger().and_then(Ledger::horizon);
+        horizon.map_or(deadline, |horizon| deadline.min(horizon))
+    }
+
+    /// The slots, and the fraction of this replica's rate, that `minShare` keeps for a queue.
+    pub(crate) fn min_share(&self, queue: QueueId) -> (u32, f64) {
+        let plan = &self.stage.queues()[queue];
+        if plan.min_share == 0 {
+            return (0, 0.0);
+        }
+        let fraction = f64::from(plan.min_share) / 100.0;
+        let (slots, rate) = match &self.ledger {
+            Some(ledger) => ledger.kept(&plan.topic),
+            None => {
+                let cap = f64::from(self.own_limits().max_in_flight);
+                ((cap * fraction).round() as u32, fraction)
+            }
+        };
+        (slots.max(1), rate)
+    }
+
+    /// What the replicas of other stages in the ledger last said of themselves.
+    pub(crate) fn other_stages(&self, now: Time) -> impl Iterator<Item = &Profile> {
+        let others = self
+            .ledger
+            .iter()
+            .flat_map(move |ledger| ledger.others(now));
+        others.filter(|other| other.stage() != self.stage.live_group())
+    }
+
+    /// Whether the rate in force is an estimate of what the app can take, and not a written one.
+    pub(crate) fn app_sets_the_rate(&self, now: Time) -> bool {
+        let theirs = (self.other_stages(now)).filter_map(|other| other.limits.max_rate);
+        let mut written = theirs.chain(self.stage.max_rate());
+        let adaptive = self.adaptive.as_ref();
+        adaptive.is_some_and(|adaptive| written.all(|max| adaptive.rate() < NEARLY * max))
+    }
+
+    pub(super) fn is_adaptive(&self) -> bool {
+        self.adaptive.is_some()
+    }
+
+    /// Takes in an interval's deliveries, or with `None` that the replica is idle.
+    pub(super) fn adapt(&mut self, sample: Option<Sample>) {
+        match (&mut self.adaptive, sample) {
+            (Some(adaptive), Some(sample)) => adaptive.learn(sample),
+            (Some(adaptive), None) => adaptive.forget_estimate(),
+            (None, _) => {}
+        }
+    }
+
+    /// Moves an adaptive rate to what the stage's replicas estimate.
+    pub(super) fn blend_estimates(&mut self, now: Time) {
+        let others = self.ledger.iter().flat_map(|ledger| ledger.others(now));
+        let own_stage = others.filter(|other| other.stage() == self.stage.live_group());
+        if let Some(adaptive) = &mut self.adaptive {
+            adaptive.blend(own_stage.filter_map(|other| other.estimate));
+        }
+    }
+
+    /// Has these demands sent to the others at once.
+    pub(super) fn announce(&mut self, demands: Vec<QueueDemand>, now: Time) {
+        let profile = self.profile(demands);
+        if let Some(ledger) = &mut self.ledger {
+            ledger.announce(profile, now);
+        }
+    }
+
+    /// How long the others must count a claim: for a record admitted at the end of the lease, and
+    /// for any that is out now.
+    pub(super) fn claim_lifetime(&self, last_deadline: Option<Time>, now: Time) -> Duration {
+        let out = last_deadline.unwrap_or(now).since(now);
+        out.max(LEASE + longest_flight(self.stage.plan()))
+    }
+
+    fn profile(&self, demands: Vec<QueueDemand>) -> Profile {
+        let job = self.stage.plan().job.as_ref();
+        Profile {
+            group: self.stage.consumer_group().to_owned(),
+            live_group: job.map(|job| job.live_group.clone()),
+            limits: self.own_limits(),
+            estimate: self.adaptive.as_ref().and_then(Adaptive::estimate),
+            demands,
+        }
+    }
+}

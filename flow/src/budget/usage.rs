@@ -1,0 +1,108 @@
+//! How much of the budget a queue could use, judged by what it has used and what has stopped it.
+//!
+//! Lag alone would not do: a replica whose app is slow or whose keys are all in flight would hold
+//! a share that others could use.
+
+use std::time::Duration;
+
+use crate::time::Time;
+
+/// A shortage or a peak is remembered for one to two of these, which bridges the gaps between batches.
+const WINDOW: Duration = Duration::from_millis(250);
+
+/// A backlog asks for a rate that would clear it this soon, so that one urgent record is quick.
+const CLEARED_IN_SECONDS: f64 = 0.05;
+
+/// What is asked for beyond the rate in use. Growth by more than this is announced at once.
+const HEADROOM: f64 = 1.25;
+
+/// What keeps a ready batch back.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Shortage {
+    pub(super) of_slots: bool,
+    pub(super) of_rate: bool,
+}
+
+/// The most of the budget that a queue could use.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Usable {
+    pub(super) slots: f64,
+    pub(super) rate: f64,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Window {
+    peak_in_flight: u32,
+    shortage: Shortage,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Usage {
+    /// The current one, and the one before.
+    windows: [Window; 2],
+    window_began: Time,
+    /// Records a second, averaged over about a second, as of `used_at`.
+    rate_in_use: f64,
+    used_at: Time,
+    announced: Usable,
+}
+
+impl Usage {
+    pub(super) fn note_sent(&mut self, records: u32, in_flight: u32, now: Time) {
+        self.rate_in_use = self.rate_in_use(now) + f64::from(records);
+        self.used_at = now;
+        self.windows[0].peak_in_flight = self.windows[0].peak_in_flight.max(in_flight);
+    }
+
+    pub(super) fn note_shortage(&mut self, shortage: Shortage) {
+        self.windows[0].shortage.of_slots |= shortage.of_slots;
+        self.windows[0].shortage.of_rate |= shortage.of_rate;
+    }
+
+    /// Whether it is short of something, and could use much more of that than it has asked for.
+    pub(super) fn has_outgrown(&self, usable: Usable, shortage: Shortage) -> bool {
+        (shortage.of_slots && usable.slots > self.announced.slots * HEADROOM)
+            || (shortage.of_rate && usable.rate > self.announced.rate * HEADROOM)
+    }
+
+    /// Notes what it is asking for, and lets what is older than a window go.
+    pub(super) fn note_announced(&mut self, asked: Usable, in_flight: u32, now: Time) {
+        self.announced = asked;
+        if now.since(self.window_began) >= WINDOW {
+            let fresh = Window {
+                peak_in_flight: in_flight,
+                ..Window::default()
+            };
+            self.windows = [fresh, self.windows[0]];
+            self.window_began = now;
+        }
+    }
+
+    /// The most slots that it could use, given the records that only the budget holds back.
+    pub(super) fn slots(&self, in_flight: u32, batch: u32, ready: u64) -> f64 {
+        let [now, before] = self.windows;
+        let in_use = match now.peak_in_flight.max(before.peak_in_flight) {
+            0 => ready.min(batch.into()) as f64,
+            peak => f64::from(peak) + f64::from(batch),
+        };
+        if now.shortage.of_slots || before.shortage.of_slots {
+            in_use.max(f64::from(in_flight) + ready as f64)
+        } else {
+            in_use
+        }
+    }
+
+    /// Likewise the most records a second.
+    pub(super) fn rate(&self, ready: u64, now: Time) -> f64 {
+        let in_use = (self.rate_in_use(now) * HEADROOM).round();
+        if self.windows.iter().any(|window| window.shortage.of_rate) {
+            in_use + ready as f64 / CLEARED_IN_SECONDS
+        } else {
+            in_use
+        }
+    }
+
+    fn rate_in_use(&self, now: Time) -> f64 {
+        self.rate_in_use * (-now.since(self.used_at).as_secs_f64()).exp()
+    }
+}

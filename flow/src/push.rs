@@ -1,0 +1,398 @@
+//! HTTP delivery: Weir reads the records, and sends them to the app in batches.
+//!
+//! Records wait in the [`Backlog`]. [`dispatch`] takes the next batch from there when the budget
+//! allows, [`flight`] keeps it while it is at the app, and [`outcomes`] acts on the answer.
+
+mod batcher;
+mod blame;
+mod completions;
+mod dead_letters;
+mod dispatch;
+mod eligible;
+mod failing;
+mod flight;
+mod health;
+mod outbox;
+mod outcomes;
+mod probe;
+mod verdicts;
+mod waiting;
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use weir_policy::internal::OnExpire;
+use weir_policy::internal::status::Limit;
+
+use self::dispatch::{Dispatcher, Outgoing};
+use self::flight::{Flight, Sent};
+use self::outbox::Outbox;
+use self::outcomes::{Context, Outcomes};
+use crate::backlog::{Backlog, Downstream, GroupEvent, ReadError};
+use crate::budget::{Budget, Wait, Work};
+use crate::delivery::Delivery;
+use crate::lag::Intake;
+use crate::protocol::{Action, Answer, Batch, BatchId, Tally};
+use crate::record::{PartitionId, Record, RecordId};
+use crate::schedule::Scheduler;
+use crate::stage::{QueueId, Stage};
+use crate::status::{PartitionSnapshot, Records, Snapshot};
+use crate::time::Time;
+
+#[derive(Debug)]
+pub(crate) struct Push {
+    stage: Arc<Stage>,
+    backlog: Backlog,
+    dispatcher: Dispatcher,
+    flight: Flight,
+    outcomes: Outcomes,
+    outbox: Outbox,
+    wait: Wait,
+}
+
+impl Push {
+    pub(crate) fn new(stage: Arc<Stage>, buffer_bytes: u64) -> Self {
+        Self {
+            backlog: Backlog::new(stage.clone(), buffer_bytes),
+            dispatcher: Dispatcher::new(stage.clone()),
+            flight: Flight::new(stage.queues().len()),
+            outcomes: Outcomes::new(stage.clone()),
+            outbox: Outbox::new(stage.queues().len()),
+            wait: Wait::IDLE,
+            stage,
+        }
+    }
+
+    pub(crate) fn backlog(&self) -> &Backlog {
+        &self.backlog
+    }
+
+    /// For news of Kafka's logs that concerns nothing else.
+    pub(crate) fn backlog_mut(&mut self) -> &mut Backlog {
+        &mut self.backlog
+    }
+
+    pub(crate) fn read(
+        &mut self,
+        id: PartitionId,
+        budget: &mut Budget,
+        now: Time,
+        next: impl FnMut(Option<i64>) -> Option<Record>,
+    ) {
+        let downstream = Downstream {
+            in_flight: budget.in_flight().of_partition(id),
+            dead_letters: self.outcomes.dead_letters().unconfirmed(id),
+            batch_is_filling: self.dispatcher.is_filling(self.stage.queue_of(id.topic)),
+        };
+        let mut expired = Vec::new();
+        let outcome = self.backlog.read(id, downstream, &mut expired, now, next);
+        let (outcomes, mut cx) = self.outcomes_with(budget, now);
+        for (record, by) in expired {
+            let reason = format!("its group had no trigger within hold.{}", by.name());
+            outcomes.dead_letter((record, reason), &mut cx);
+        }
+        match outcome {
+            Ok(()) => {}
+            Err(ReadError::Truncated) => self.give_up(id, Action::Restart(id)),
+            Err(ReadError::Disk(error)) => self.give_up(id, Action::DiskFailed(error.to_string())),
+        }
+    }
+
+    pub(crate) fn handle_deferral(&mut self, id: BatchId) {
+        if self.flight.get(id).is_some_and(|sent| !sent.is_probe) {
+            self.outcomes.note_deferral();
+        }
+    }
+
+    pub(crate) fn extend_deadline(
+        &mut self,
+        id: BatchId,
+        by: Duration,
+        budget: &Budget,
+        now: Time,
+    ) -> Option<Time> {
+        let sent = self.flight.get(id).filter(|sent| now < sent.deadline)?;
+        // A handover waits for the deadline, and the consumer group does not wait for ever.
+        if !(sent.batch.records().iter()).all(|record| self.backlog.keeps(record.partition())) {
+            return Some(sent.deadline);
+        }
+        // The records must be left their time to complete.
+        let (asked, after) = (
+            now + by.min(self.stage.plan().message_timeout),
+            self.stage.completion_timeout(),
+        );
+        let allowed = budget
+            .cover(sent.queue, asked + after)
+            .since(Time::ZERO + after);
+        let deadline = sent.deadline.max(Time::ZERO + allowed);
+        self.flight.move_deadline(id, deadline);
+        Some(deadline)
+    }
+
+    pub(crate) fn handle_answer(
+        &mut self,
+        id: BatchId,
+        answer: Answer,
+        budget: &mut Budget,
+        now: Time,
+    ) {
+        if let Some(sent) = self.flight.remove(id, budget, now) {
+            let (outcomes, mut cx) = self.outcomes_with(budget, now);
+            outcomes.answer(id, sent, answer, &mut cx);
+        }
+    }
+
+    pub(crate) fn handle_dead_letter(
+        &mut self,
+        id: RecordId,
+        refusal: Option<&str>,
+        budget: &mut Budget,
+        now: Time,
+    ) {
+        let (outcomes, mut cx) = self.outcomes_with(budget, now);
+        outcomes.confirm_dead_letter(id, refusal, &mut cx);
+    }
+
+    pub(crate) fn handle_completion(&mut self, event_id: &[u8], budget: &mut Budget, now: Time) {
+        let (outcomes, mut cx) = self.outcomes_with(budget, now);
+        outcomes.complete(event_id, &mut cx);
+    }
+
+    /// Notes whether completion events are getting through.
+    pub(crate) fn set_listening(&mut self, is_listening: bool) {
+        self.outcomes.set_listening(is_listening);
+    }
+
+    /// Puts a batch in flight.
+    fn send(
+        &mut self,
+        next: Outgoing,
+        budget: &mut Budget,
+        scheduler: &mut Scheduler,
+        now: Time,
+    ) -> Batch {
+        let Outgoing {
+            queue,
+            mut batch,
+            filled_in,
+            is_probe,
+        } = next;
+        let tally = self.outbox.tally(queue);
+        let mut records = Vec::with_capacity(batch.records().len());
+        for record in batch.records_mut() {
+            tally.delivered += 1;
+            if record.was_sent() {
+                tally.redelivered += 1;
+            }
+            record.note_sent();
+            records.push((record.record().clone(), record.attempts().saturating_add(1)));
+        }
+        let first = &batch.records()[0];
+        let (topic, group) = (first.partition().topic, first.group().cloned());
+        let timeout = self.stage.plan().message_timeout.saturating_sub(filled_in);
+        let deadline = budget.cover(queue, now + timeout);
+        let sent = Sent {
+            queue,
+            batch,
+            is_probe,
+            at: now,
+            deadline,
+        };
+        let (id, sent) = self.flight.add(sent, budget);
+        self.outcomes.note_sent(id, sent);
+        let waiting = self.dispatcher.waiting(&self.backlog, &self.outcomes);
+        scheduler.charge_batch(queue, records.len() as u32, budget, &waiting, now);
+        Batch {
+            id,
+            topic,
+            group,
+            deadline,
+            records,
+        }
+    }
+
+    /// Counts a held group that has ended, and reports what the app will not see of one.
+    fn report(&mut self, event: GroupEvent) {
+        match event {
+            GroupEvent::Ended(group) => {
+                let tally = self.outbox.tally(self.stage.queue_of(group.origin.topic));
+                tally.groups_ended[group.by as usize] += 1;
+                if group.fate == OnExpire::Drop {
+                    tally.dropped += group.records;
+                }
+                if group.fate != OnExpire::Emit {
+                    self.outbox.push(Action::ReportExpired(group));
+                }
+            }
+            GroupEvent::Vanished {
+                partition,
+                group,
+                records,
+            } => {
+                self.outbox
+                    .push(Action::ReportVanished(partition, group, records));
+            }
+        }
+    }
+
+    /// Stops a partition that cannot be read on, and tells the driver why.
+    fn give_up(&mut self, id: PartitionId, why: Action) {
+        self.outbox.push(why);
+        self.revoke(&[id].into());
+    }
+
+    fn outcomes_with<'a>(
+        &'a mut self,
+        budget: &'a mut Budget,
+        now: Time,
+    ) -> (&'a mut Outcomes, Context<'a>) {
+        let cx = Context {
+            backlog: &mut self.backlog,
+            outbox: &mut self.outbox,
+            budget,
+            now,
+        };
+        (&mut self.outcomes, cx)
+    }
+}
+
+impl Delivery for Push {
+    fn reconfigure(&mut self, stage: Arc<Stage>) {
+        self.backlog.reconfigure(stage.clone());
+        self.dispatcher.reconfigure(stage.clone());
+        self.outcomes.reconfigure(stage.clone());
+        self.stage = stage;
+    }
+
+    fn revoke(&mut self, ids: &BTreeSet<PartitionId>) {
+        self.backlog.revoke(ids);
+        self.flight.revoke(ids);
+        self.outcomes.revoke(ids);
+    }
+
+    fn is_drained(&self, id: PartitionId) -> bool {
+        self.outcomes.dead_letters().unconfirmed(id) == 0
+    }
+
+    fn unassign(&mut self, id: PartitionId) {
+        self.backlog.unassign(id);
+        self.outcomes.unassign(id);
+    }
+
+    fn measure(&mut self, id: PartitionId, log: Range<i64>, asked_at: Time) {
+        let (range, deleted) = self.backlog.measure(id, log, asked_at);
+        if range.is_err() {
+            self.give_up(id, Action::Restart(id));
+        }
+        if let Some(deleted) = deleted {
+            self.outbox.push(Action::ReportSkipped(id, deleted));
+        }
+    }
+
+    fn expire(&mut self, budget: &mut Budget, now: Time) {
+        self.backlog.expire(now);
+        while let Some(event) = self.backlog.next_group_event() {
+            self.report(event);
+        }
+        while let Some((id, sent)) = self.flight.first_overdue(now) {
+            self.outbox.tally(sent.queue).expired += sent.batch.records().len() as u64;
+            self.outbox.push(Action::Abandon(id));
+            let answer = Answer::Failed("no answer by the deadline".into());
+            self.handle_answer(id, answer, budget, now);
+        }
+        let (outcomes, mut cx) = self.outcomes_with(budget, now);
+        outcomes.expire(&mut cx);
+    }
+
+    fn poll(
+        &mut self,
+        budget: &mut Budget,
+        scheduler: &mut Scheduler,
+        now: Time,
+    ) -> Option<Action> {
+        if let Some(action) = self.outbox.pop() {
+            return Some(action);
+        }
+        let (backlog, flight, outcomes) = (&mut self.backlog, &self.flight, &self.outcomes);
+        match self
+            .dispatcher
+            .next(backlog, flight, outcomes, budget, scheduler, now)
+        {
+            Ok(next) => Some(Action::Deliver(self.send(next, budget, scheduler, now))),
+            Err(wait) => {
+                budget.note_waiting(
+                    matches!(wait.limit, Limit::MaxInFlight | Limit::AppBusy),
+                    now,
+                );
+                self.wait = wait;
+                None
+            }
+        }
+    }
+
+    fn wait(&self) -> Wait {
+        self.wait
+    }
+
+    fn next_deadline(&self) -> Option<Time> {
+        let deadlines = [
+            self.backlog.next_deadline(),
+            self.flight.next_deadline(),
+            self.outcomes.next_deadline(),
+        ];
+        deadlines.into_iter().flatten().min()
+    }
+
+    fn last_deadline(&self) -> Option<Time> {
+        let answered = self.flight.last_deadline();
+        let completed = answered.map(|at| at + self.stage.completion_timeout());
+        completed.max(self.outcomes.completions().last_deadline())
+    }
+
+    fn is_app_working(&self) -> bool {
+        !self.flight.is_empty()
+    }
+
+    fn work(&self) -> Box<dyn Work + '_> {
+        Box::new(self.dispatcher.waiting(&self.backlog, &self.outcomes))
+    }
+
+    fn take_tally(&mut self, queue: QueueId) -> Tally {
+        std::mem::take(self.outbox.tally(queue))
+    }
+
+    fn snapshot(&self, now: Time) -> Snapshot {
+        let partitions = self
+            .backlog
+            .partitions()
+            .map(|(id, partition)| PartitionSnapshot {
+                id,
+                lag: partition.lag().records,
+                settled_offset: partition.progress().settled_offset(),
+                is_revoked: partition.is_revoked(),
+                is_stalled: partition.is_stalled(now),
+                records: Records {
+                    held: partition
+                        .progress()
+                        .hold()
+                        .map_or(0, |hold| hold.counts().held),
+                    skipped: partition.skipped(),
+                    any_unsettled: partition.has_unsettled(),
+                    any_blocked: partition.lanes().waiting() > partition.lanes().eligible().records,
+                    fill_the_buffer: partition.log().intake() == Intake::NoRoom,
+                },
+            });
+        let health = self.outcomes.blame().health();
+        Snapshot {
+            partitions: partitions.collect(),
+            app_trouble: health.trouble(),
+            app_error: health.reason().to_owned(),
+            failing: self.outcomes.failing().list(&self.stage),
+            awaiting_completion: self.outcomes.completions().awaited(),
+            buffered_bytes: self.backlog.buffered_bytes(),
+            hold: self.backlog.hold_status(now),
+        }
+    }
+}

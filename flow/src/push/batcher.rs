@@ -1,0 +1,268 @@
+//! When a queue's next batch is ready, and which records go into it.
+
+use std::time::Duration;
+
+use weir_policy::internal::Ordering;
+use weir_policy::internal::status::Limit;
+
+use super::eligible::{Eligible, take_in_turns};
+use crate::backlog::{Amount, GroupBatchId, PendingBatch, Queue, by_partition};
+use crate::budget::{Budget, Offer, Wait};
+use crate::record::PartitionId;
+use crate::schedule::Scheduler;
+use crate::stage::QueueId;
+use crate::time::{Time, earliest};
+
+/// Where a batch's records come from.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Source {
+    Lanes,
+    Group(GroupBatchId),
+    Retry,
+}
+
+type Offered = Result<Offer<Source>, Wait>;
+
+/// How long the next batch has waited to fill, which is the only wait that its deadline counts.
+#[derive(Clone, Copy, Debug)]
+enum Filling {
+    Empty,
+    Since(Time),
+    Took(Duration),
+}
+
+/// Unless the queue has groups, records are bound to a batch only at the moment it goes. Until then
+/// they stay with their partitions, so the batch reflects the newest shares, limits and assignment.
+#[derive(Debug)]
+pub(super) struct Batcher {
+    id: QueueId,
+    filling: Filling,
+    last_sent: Time,
+    /// Retries and new records alternate, so that neither starves the other.
+    retry_next: bool,
+}
+
+impl Batcher {
+    pub(super) fn new(id: QueueId) -> Self {
+        Self {
+            id,
+            filling: Filling::Empty,
+            last_sent: Time::ZERO,
+            retry_next: true,
+        }
+    }
+
+    /// Whether the queue's records wait to fill a batch, rather than for their turn.
+    pub(super) fn is_filling(&self) -> bool {
+        matches!(self.filling, Filling::Since(_))
+    }
+
+    /// The queue's next batch.
+    pub(super) fn offer(
+        &mut self,
+        queue: &mut Queue,
+        budget: &Budget,
+        scheduler: &Scheduler,
+        now: Time,
+    ) -> Offered {
+        let new = if queue.is_grouped() {
+            self.offer_group(queue, budget, scheduler, now)
+        } else {
+            self.offer_new(queue, budget, scheduler, now)
+        };
+        match (new, self.offer_retry(queue, budget, scheduler, now)) {
+            (Ok(new), Ok(retry)) => Ok(if self.retry_next { retry } else { new }),
+            (Ok(offer), Err(_)) | (Err(_), Ok(offer)) => Ok(offer),
+            (Err(new), Err(retry)) => Err(new.or(retry)),
+        }
+    }
+
+    /// Takes the records of an offer, and charges their partitions. Says how long they waited to
+    /// fill the batch.
+    pub(super) fn take(
+        &mut self,
+        offer: Offer<Source>,
+        ordering: Ordering,
+        queue: &mut Queue,
+        budget: &mut Budget,
+        scheduler: &mut Scheduler,
+        now: Time,
+    ) -> Option<(PendingBatch, Duration)> {
+        let size = offer.max_records;
+        let (batch, filled_in) = match offer.source {
+            Source::Retry => (queue.take_retry(size)?, Duration::ZERO),
+            Source::Group(id) => queue.take_group_batch(id, size, now)?,
+            Source::Lanes => {
+                let records = take_in_turns(size, ordering, queue, budget, scheduler, now);
+                let filled_in = match std::mem::replace(&mut self.filling, Filling::Empty) {
+                    Filling::Took(waited) => waited,
+                    Filling::Empty | Filling::Since(_) => Duration::ZERO,
+                };
+                (PendingBatch::of(records), filled_in)
+            }
+        };
+        if !matches!(offer.source, Source::Lanes) {
+            for (id, records) in by_partition(batch.records()) {
+                scheduler.charge_partition(id, records.len() as u32, budget, now);
+            }
+        }
+        self.retry_next = !matches!(offer.source, Source::Retry);
+        if self.retry_next {
+            self.last_sent = now;
+        }
+        Some((batch, filled_in.min(queue.plan().batch_timeout)))
+    }
+
+    fn offer_new(
+        &mut self,
+        queue: &Queue,
+        budget: &Budget,
+        scheduler: &Scheduler,
+        now: Time,
+    ) -> Offered {
+        let Some(eligible) = Eligible::of(queue, budget, scheduler, now) else {
+            self.filling = Filling::Empty;
+            return Err(Wait::IDLE);
+        };
+        let (plan, Amount { records, bytes }) = (queue.plan(), eligible.amount);
+        let (size, max_bytes) = (plan.batch_size.get(), plan.batch_max_bytes.get());
+        let due = eligible.oldest + plan.batch_timeout;
+        let is_ready = eligible.cannot_wait
+            || records >= size
+            || bytes >= max_bytes
+            || now >= due
+            || queue.is_at_range_end();
+        self.filling = match self.filling {
+            Filling::Empty | Filling::Took(_) if !is_ready => Filling::Since(now),
+            Filling::Empty => Filling::Took(Duration::ZERO),
+            Filling::Since(since) if is_ready => Filling::Took(now.since(since)),
+            unchanged => unchanged,
+        };
+        if !is_ready {
+            return Err(Wait::on(Limit::Batch, Some(due)));
+        }
+
+        let fitting = max_bytes / (bytes / u64::from(records)).max(1);
+        let wanted = u64::from(records.min(size)).min(fitting.max(1)) as u32;
+        // Under a slow rate the timeout counts from the last batch, or each would hold one record.
+        let waits_until = due.max(self.last_sent + plan.batch_timeout);
+        let needed = if now < waits_until { wanted } else { 1 };
+        if eligible.affordable < needed {
+            let timeout = Some(waits_until).filter(|&at| at > now);
+            let until = earliest(eligible.affords_at(needed, now), timeout);
+            return Err(Wait::on(Limit::PartitionRate, until));
+        }
+        Ok(Offer {
+            queue: self.id,
+            records: wanted.min(eligible.affordable),
+            max_records: size,
+            waits_until: Some(waits_until),
+            starts_at: eligible.starts_at,
+            source: Source::Lanes,
+        })
+    }
+
+    /// Partitions take turns by their shares, and each offers its oldest ready batch.
+    fn offer_group(
+        &mut self,
+        queue: &mut Queue,
+        budget: &Budget,
+        scheduler: &Scheduler,
+        now: Time,
+    ) -> Offered {
+        let due = queue.gather(now);
+        let next_of = |(id, _)| {
+            let (batch_id, batch) = queue.group_batches().next_of(id)?;
+            Some((scheduler.starts_at(id), batch_id, batch))
+        };
+        let mut turns: Vec<_> = queue.partitions().filter_map(next_of).collect();
+        turns.sort_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
+        self.filling = match due {
+            Some(_) if turns.is_empty() => Filling::Since(now),
+            _ => Filling::Empty,
+        };
+
+        let mut wait = due.map_or(Wait::IDLE, |_| Wait::on(Limit::Batch, due));
+        for (_, id, batch) in turns {
+            let waits_until = batch.oldest().max(self.last_sent) + queue.plan().batch_timeout;
+            let mut offer = Offer {
+                queue: self.id,
+                records: batch.records(),
+                max_records: u32::MAX,
+                waits_until: Some(waits_until),
+                starts_at: first_turn(batch.counts(), scheduler),
+                source: Source::Group(id),
+            };
+            match affordable(batch.counts(), waits_until, budget, now) {
+                Ok(records) => {
+                    offer.cut_to(records.min(queue.plan().batch_size.get()));
+                    return Ok(offer);
+                }
+                Err(rate) => wait = rate.or(wait),
+            }
+        }
+        Err(wait)
+    }
+
+    fn offer_retry(
+        &self,
+        queue: &mut Queue,
+        budget: &Budget,
+        scheduler: &Scheduler,
+        now: Time,
+    ) -> Offered {
+        let size = queue.plan().batch_size.get();
+        // The limits may have shrunk since it first went.
+        queue.fit_next_retry(size);
+        let (due, records) = queue.retries().peek().ok_or(Wait::IDLE)?;
+        if now < due {
+            return Err(Wait::on(Limit::Retry, Some(due)));
+        }
+        // New records settle for fewer tokens after the timeout. A retry must too, or they would
+        // spend every token before it had enough.
+        let counts = || by_partition(records).map(|(id, run)| (id, run.len() as u32));
+        let max_records =
+            affordable(counts(), due + queue.plan().batch_timeout, budget, now)?.min(size);
+        Ok(Offer {
+            queue: self.id,
+            records: max_records.min(records.len() as u32),
+            max_records,
+            waits_until: None,
+            starts_at: first_turn(counts(), scheduler),
+            source: Source::Retry,
+        })
+    }
+}
+
+/// The place on the virtual clock of a batch with records of these partitions.
+fn first_turn(counts: impl Iterator<Item = (PartitionId, u32)>, scheduler: &Scheduler) -> f64 {
+    let turns = counts.map(|(id, _)| scheduler.starts_at(id));
+    turns.fold(f64::INFINITY, f64::min)
+}
+
+/// The size that the partitions' rates allow a batch with so many records of each. Before
+/// `waits_until` it goes whole or not at all.
+fn affordable(
+    counts: impl Iterator<Item = (PartitionId, u32)>,
+    waits_until: Time,
+    budget: &Budget,
+    now: Time,
+) -> Result<u32, Wait> {
+    let mut size = u32::MAX;
+    for (id, count) in counts {
+        let Some(pacer) = budget.partition_rates().pacer(id) else {
+            continue;
+        };
+        let allowance = pacer.available(now);
+        if allowance >= count {
+            continue;
+        }
+        if now < waits_until || allowance == 0 {
+            let fewer = pacer.ready_at(1, now).map(|at| at.max(waits_until));
+            let until = earliest(pacer.ready_at(count, now), fewer);
+            return Err(Wait::on(Limit::PartitionRate, until));
+        }
+        size = size.min(allowance);
+    }
+    Ok(size)
+}

@@ -1,0 +1,379 @@
+//! What becomes of a record once it has been at the app: it settles, goes again, waits for its
+//! completion event, or is dead-lettered.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use weir_policy::internal::OnTimeout;
+
+use super::blame::Blame;
+use super::completions::Completions;
+use super::dead_letters::{DeadLetters, Letter};
+use super::failing::Failing;
+use super::flight::Sent;
+use super::outbox::Outbox;
+use super::verdicts::{self, Failed, Rules, Sorted};
+use crate::backlog::{Backlog, Pending, PendingBatch};
+use crate::budget::Budget;
+use crate::protocol::{Action, Answer, BatchId, Verdict};
+use crate::record::{PartitionId, RecordId};
+use crate::stage::{QueueId, Stage};
+use crate::time::{Time, doubled, earliest};
+
+/// What an outcome may touch, and when it comes.
+pub(super) struct Context<'a> {
+    pub(super) backlog: &'a mut Backlog,
+    pub(super) budget: &'a mut Budget,
+    pub(super) outbox: &'a mut Outbox,
+    pub(super) now: Time,
+}
+
+#[derive(Debug)]
+pub(super) struct Outcomes {
+    stage: Arc<Stage>,
+    blame: Blame,
+    failing: Failing,
+    completions: Completions,
+    dead_letters: DeadLetters,
+}
+
+impl Outcomes {
+    pub(super) fn new(stage: Arc<Stage>) -> Self {
+        Self {
+            stage,
+            blame: Blame::default(),
+            failing: Failing::default(),
+            completions: Completions::default(),
+            dead_letters: DeadLetters::default(),
+        }
+    }
+
+    pub(super) fn reconfigure(&mut self, stage: Arc<Stage>) {
+        self.stage = stage;
+    }
+
+    pub(super) fn revoke(&mut self, ids: &BTreeSet<PartitionId>) {
+        self.dead_letters.revoke(ids);
+        self.blame.revoke(ids);
+    }
+
+    pub(super) fn unassign(&mut self, id: PartitionId) {
+        self.failing.unassign(id);
+        self.completions.unassign(id);
+        self.dead_letters.unassign(id);
+    }
+
+    pub(super) fn blame(&self) -> &Blame {
+        &self.blame
+    }
+
+    pub(super) fn failing(&self) -> &Failing {
+        &self.failing
+    }
+
+    pub(super) fn completions(&self) -> &Completions {
+        &self.completions
+    }
+
+    pub(super) fn dead_letters(&self) -> &DeadLetters {
+        &self.dead_letters
+    }
+
+    pub(super) fn set_listening(&mut self, is_listening: bool) {
+        self.completions.set_listening(is_listening);
+    }
+
+    pub(super) fn note_sent(&mut self, id: BatchId, sent: &Sent) {
+        self.blame.note_sent(id, sent.is_probe);
+        if let Some(plan) = self
+            .stage
+            .plan()
+            .completion
+            .as_ref()
+            .filter(|_| !sent.is_probe)
+        {
+            self.completions
+                .expect(sent.batch.records(), &plan.record_id);
+        }
+    }
+
+    pub(super) fn note_deferral(&mut self) {
+        self.blame.note_deferral();
+    }
+
+    /// Takes in the answer to a batch that has just left flight.
+    pub(super) fn answer(&mut self, id: BatchId, sent: Sent, answer: Answer, cx: &mut Context<'_>) {
+        let (queue, mut batch, now) = (sent.queue, sent.batch, cx.now);
+        let retry = &self.stage.plan().retry;
+        self.blame.note_answer(id, &answer, retry, now);
+        if sent.is_probe {
+            return self.blame.note_probe_answer(&answer, retry, now);
+        }
+        let is_alone = batch.records().len() == 1;
+        match answer {
+            Answer::Done if self.stage.plan().completion.is_none() => {
+                self.blame.note_success();
+                self.settle_done(batch.take_records(), cx);
+                cx.backlog.queue_mut(queue).retry(batch, now);
+            }
+            Answer::Done => {
+                let verdicts = vec![Verdict::Done; batch.records().len()];
+                self.judge(queue, batch, verdicts, cx);
+            }
+            Answer::Verdicts(verdicts) => self.judge(queue, batch, verdicts, cx),
+            Answer::Busy(..) | Answer::Absent(_) => cx.backlog.queue_mut(queue).retry(batch, now),
+            // An app that restarts breaks connections too, so only a second break is suspect.
+            Answer::CutOff(_) if !batch.records().iter().all(Pending::was_cut_off) => {
+                batch
+                    .records_mut()
+                    .iter_mut()
+                    .for_each(Pending::note_cut_off);
+                cx.backlog
+                    .queue_mut(queue)
+                    .retry(batch, now + retry.backoff);
+            }
+            Answer::Rejected(reason) if is_alone => {
+                self.judge(queue, batch, vec![Verdict::DeadLetter(reason)], cx);
+            }
+            Answer::TooLarge(reason) | Answer::CutOff(reason) | Answer::Failed(reason)
+                if is_alone =>
+            {
+                self.judge(queue, batch, vec![Verdict::Retry(reason, None)], cx);
+            }
+            Answer::Rejected(_) | Answer::TooLarge(_) => {
+                cx.backlog.queue_mut(queue).retry_in_halves(batch, now);
+            }
+            Answer::CutOff(reason) | Answer::Failed(reason) => {
+                self.blame
+                    .note_failures([batch.records()], &reason, retry, now);
+                cx.backlog
+                    .queue_mut(queue)
+                    .retry_in_halves(batch, now + retry.backoff);
+            }
+        }
+    }
+
+    /// Takes in a completion event.
+    pub(super) fn complete(&mut self, event_id: &[u8], cx: &mut Context<'_>) {
+        for records in self.completions.complete(event_id, cx.budget, cx.now) {
+            self.settle_done(records, cx);
+        }
+    }
+
+    /// Sends a record to the dead-letter topic.
+    pub(super) fn dead_letter(&mut self, letter: Letter, cx: &mut Context<'_>) {
+        let Some(topic) = self.stage.plan().retry.dead_letter_topic.clone() else {
+            // An edit has taken the topic away, and without one nothing is ever dropped.
+            let queue = self.queue_of(&letter.0);
+            return cx.backlog.queue_mut(queue).put_back(vec![letter.0]);
+        };
+        if letter.0.lane().is_some() {
+            // Its batch's later records are settled. Alone, it would reach a next owner after them.
+            cx.backlog.fence(&letter.0);
+        }
+        (cx.outbox).push(Action::DeadLetter(self.dead_letters.send(letter, topic)));
+    }
+
+    /// Takes in whether the broker confirmed a dead letter, or why it did not.
+    pub(super) fn confirm_dead_letter(
+        &mut self,
+        id: RecordId,
+        refusal: Option<&str>,
+        cx: &mut Context<'_>,
+    ) {
+        let Some((mut record, reason)) = self.dead_letters.take_answered(id) else {
+            return;
+        };
+        match refusal {
+            None => {
+                cx.outbox.tally(self.queue_of(&record)).dead_lettered += 1;
+                self.settle(&[record], cx.backlog);
+            }
+            Some(error) if cx.backlog.keeps(id.0) => {
+                let due = cx.now + self.backoff(&record);
+                self.failing.note(&mut record, format!("{reason}; {error}"));
+                self.dead_letters.resend_at((record, reason), due);
+            }
+            Some(_) => {}
+        }
+    }
+
+    pub(super) fn next_deadline(&self) -> Option<Time> {
+        earliest(
+            self.completions.next_deadline(),
+            self.dead_letters.next_due(),
+        )
+    }
+
+    pub(super) fn expire(&mut self, cx: &mut Context<'_>) {
+        while let Some((records, timed_out)) = self.completions.pop_overdue(cx.budget, cx.now) {
+            self.time_out(records, timed_out, cx);
+        }
+        while let Some(letter) = self.dead_letters.pop_due(cx.now) {
+            self.dead_letter(letter, cx);
+        }
+    }
+
+    /// Acts on a verdict for each record.
+    fn judge(
+        &mut self,
+        queue: QueueId,
+        mut batch: PendingBatch,
+        verdicts: Vec<Verdict>,
+        cx: &mut Context<'_>,
+    ) {
+        let awaits_completion = self.stage.plan().completion.is_some();
+        let sorted = verdicts::sort(&mut batch, verdicts, self.rules(awaits_completion));
+        let Sorted {
+            done,
+            failed,
+            rejected,
+            behind,
+        } = sorted;
+        cx.backlog.queue_mut(queue).put_back(behind);
+        cx.backlog.queue_mut(queue).retry(batch, cx.now);
+        match failed.last() {
+            _ if !done.is_empty() => self.blame.note_success(),
+            Some(last) => {
+                let each = failed
+                    .iter()
+                    .map(|failed| std::slice::from_ref(&failed.record));
+                (self.blame).note_failures(each, &last.reason, &self.stage.plan().retry, cx.now);
+            }
+            None => self.blame.note_rejections(),
+        }
+        if awaits_completion {
+            let deadline = cx
+                .budget
+                .cover(queue, cx.now + self.stage.completion_timeout());
+            let accepted = self.completions.accept(done, deadline, cx.budget, cx.now);
+            cx.outbox.tally(queue).untracked += accepted.untracked;
+            self.settle_done(accepted.complete, cx);
+        } else {
+            self.settle_done(done, cx);
+        }
+        self.fail(queue, failed, rejected, cx);
+    }
+
+    /// Acts on `completion.onTimeout` for one lane's records.
+    fn time_out(&mut self, records: Vec<Pending>, timed_out: Vec<bool>, cx: &mut Context<'_>) {
+        let queue = self.queue_of(&records[0]);
+        let count = timed_out.iter().filter(|&&timed_out| timed_out).count();
+        cx.outbox.tally(queue).completion_timeouts += count as u64;
+        self.blame.note_accepted(&records);
+        if !self.completions.is_listening() {
+            // The event may well have been written, so the timeout says nothing of the record.
+            return cx.backlog.queue_mut(queue).put_back(records);
+        }
+        let reason = "no completion event came within completion.timeout".to_owned();
+        let on_timeout = match self
+            .stage
+            .plan()
+            .completion
+            .as_ref()
+            .map(|plan| plan.on_timeout)
+        {
+            Some(OnTimeout::Release) => Verdict::Done,
+            Some(OnTimeout::DeadLetter) => Verdict::DeadLetter(reason),
+            Some(OnTimeout::Retry) | None => Verdict::Retry(reason, None),
+        };
+        let verdict = |timed_out| {
+            if timed_out {
+                on_timeout.clone()
+            } else {
+                Verdict::Done
+            }
+        };
+        let verdicts = timed_out.into_iter().map(verdict).collect();
+        let sorted = verdicts::sort(&mut PendingBatch::of(records), verdicts, self.rules(false));
+        cx.backlog.queue_mut(queue).put_back(sorted.behind);
+        self.settle_done(sorted.done, cx);
+        self.fail(queue, sorted.failed, sorted.rejected, cx);
+    }
+
+    /// Charges records that failed on their own, and retries or dead-letters each.
+    fn fail(
+        &mut self,
+        queue: QueueId,
+        failed: Vec<Failed>,
+        rejected: Vec<Letter>,
+        cx: &mut Context<'_>,
+    ) {
+        for (mut record, reason) in rejected {
+            record.charge_attempt();
+            self.dead_letter((record, reason), cx);
+        }
+        if failed.is_empty() {
+            return;
+        }
+        let evidence = self.blame.evidence(cx.backlog, cx.budget.in_flight());
+        let mut by_due: BTreeMap<Time, Vec<Pending>> = BTreeMap::new();
+        for Failed {
+            mut record,
+            reason,
+            wait,
+        } in failed
+        {
+            // The app may be stopping too, and the next owner starts the count afresh anyway.
+            if !cx.backlog.keeps(record.partition()) {
+                continue;
+            }
+            let retry = &self.stage.plan().retry;
+            let is_last =
+                record.attempts() >= retry.attempts.get() - 1 && retry.dead_letter_topic.is_some();
+            let is_charged = self.blame.charges(&record, is_last, evidence);
+            if is_charged {
+                record.charge_attempt();
+            }
+            if is_last && is_charged {
+                self.dead_letter((record, reason), cx);
+            } else {
+                let due = cx.now + wait.unwrap_or(self.backoff(&record));
+                self.failing.note(&mut record, reason);
+                by_due.entry(due).or_default().push(record);
+            }
+        }
+        for (due, records) in by_due {
+            cx.backlog
+                .queue_mut(queue)
+                .retry(PendingBatch::of(records), due);
+        }
+    }
+
+    /// Settles records of one queue as done.
+    fn settle_done(&mut self, mut records: Vec<Pending>, cx: &mut Context<'_>) {
+        self.settle(&records, cx.backlog);
+        let count = records.len() as u64;
+        if let Some(last) = records.pop() {
+            let queue = self.queue_of(&last);
+            cx.outbox.tally(queue).done += count;
+            cx.budget.note_done(queue, count);
+            (self.blame).note_done(cx.backlog.keeps(last.partition()).then_some(last));
+        }
+    }
+
+    fn settle(&mut self, records: &[Pending], backlog: &mut Backlog) {
+        backlog.settle(records);
+        for record in records {
+            self.failing.forget(record.id());
+            self.completions.forget(record.id());
+        }
+    }
+
+    fn rules(&self, awaits_completion: bool) -> Rules {
+        Rules {
+            awaits_completion,
+            has_dead_letter_topic: self.stage.plan().retry.dead_letter_topic.is_some(),
+        }
+    }
+
+    fn backoff(&self, record: &Pending) -> Duration {
+        let retry = &self.stage.plan().retry;
+        doubled(retry.backoff, record.failures(), retry.max_backoff)
+    }
+
+    fn queue_of(&self, record: &Pending) -> QueueId {
+        self.stage.queue_of(record.partition().topic)
+    }
+}

@@ -1,0 +1,74 @@
+//! The backlog as the budget and the scheduler see it.
+
+use weir_policy::internal::Ordering;
+
+use super::batcher::Batcher;
+use crate::backlog::{Backlog, Partition};
+use crate::budget::{InFlight, Lag, Readiness, Work};
+use crate::record::PartitionId;
+use crate::stage::{QueueId, Stage};
+use crate::time::Time;
+
+pub(super) struct Waiting<'a> {
+    pub(super) stage: &'a Stage,
+    pub(super) backlog: &'a Backlog,
+    pub(super) batchers: &'a [Batcher],
+    pub(super) is_probing: bool,
+}
+
+impl Work for Waiting<'_> {
+    fn lags(&self, queue: QueueId) -> Vec<Lag> {
+        let partitions = self.backlog.queue(queue).partitions();
+        partitions.map(|(_, partition)| partition.lag()).collect()
+    }
+
+    fn ready(&self, queue: QueueId, in_flight: &InFlight, now: Time) -> u64 {
+        let (batcher, queue) = (&self.batchers[queue], self.backlog.queue(queue));
+        let next_retry = queue.retries().peek();
+        let retry = match next_retry {
+            Some((due, records)) if due <= now => records.len() as u64,
+            _ => 0,
+        };
+        if batcher.is_filling() {
+            return retry;
+        }
+        let of_partition =
+            |(id, partition): (PartitionId, &Partition)| match self.stage.plan().ordering {
+                _ if partition.is_revoked() => 0,
+                Ordering::Partition if in_flight.of_partition(id) > 0 => 0,
+                Ordering::Partition => partition
+                    .ready(now)
+                    .min(queue.plan().batch_size.get().into()),
+                Ordering::Key | Ordering::None => partition.ready(now),
+            };
+        let ready = (queue.partitions().map(of_partition)).fold(retry, u64::saturating_add);
+        // A probe can be all that there is to send.
+        if next_retry.is_some() {
+            ready.max(1)
+        } else {
+            ready
+        }
+    }
+
+    fn readiness(&self, id: PartitionId) -> Readiness {
+        let Some(partition) = self.backlog.partition(id) else {
+            return Readiness::Idle;
+        };
+        let is_filling = self.batchers[self.stage.queue_of(id.topic)].is_filling();
+        if partition.has_eligible() {
+            if is_filling {
+                Readiness::Idle
+            } else {
+                Readiness::Ready
+            }
+        } else if partition.lanes().waiting() > 0 {
+            Readiness::Blocked
+        } else {
+            Readiness::Idle
+        }
+    }
+
+    fn is_probing(&self) -> bool {
+        self.is_probing
+    }
+}

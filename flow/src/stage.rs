@@ -1,0 +1,140 @@
+//! A stage's plan, arranged as the engine's parts read it.
+
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+use weir_policy::internal::{QueuePlan, StagePlan};
+
+use crate::record::TopicId;
+
+/// How often lag is read when the plan has no rate to say so.
+const DEFAULT_INTERVAL: Duration = Duration::from_secs(1);
+
+/// A queue's place in [`Stage::queues`].
+pub(crate) type QueueId = usize;
+
+/// The plan in force. It never changes: an edit makes a new one, which each part is then given.
+#[derive(Debug)]
+pub(crate) struct Stage {
+    plan: StagePlan,
+}
+
+impl Stage {
+    pub(crate) fn new(mut plan: StagePlan) -> Self {
+        // So that reordering the queues in a spec changes no id.
+        plan.queues.sort_by(|a, b| a.topic.cmp(&b.topic));
+        if plan.proxy().is_some() {
+            // The batch size is then only the app's own setting, and no burst to allow for.
+            for queue in &mut plan.queues {
+                queue.batch_size = NonZeroU32::MIN;
+            }
+        }
+        Self { plan }
+    }
+
+    pub(crate) fn plan(&self) -> &StagePlan {
+        &self.plan
+    }
+
+    pub(crate) fn queues(&self) -> &[QueuePlan] {
+        &self.plan.queues
+    }
+
+    /// The queue that a topic feeds. For a topic of another stage, one that does not exist.
+    pub(crate) fn queue_of(&self, topic: TopicId) -> QueueId {
+        topic.index()
+    }
+
+    /// The plan of that queue.
+    pub(crate) fn queue_plan(&self, topic: TopicId) -> &QueuePlan {
+        &self.queues()[self.queue_of(topic)]
+    }
+
+    /// The names of its topics, in the order of their ids.
+    pub(crate) fn topics(&self) -> impl Iterator<Item = &str> {
+        self.queues().iter().map(|queue| queue.topic.as_str())
+    }
+
+    pub(crate) fn has_topic(&self, topic: TopicId) -> bool {
+        topic.index() < self.queues().len()
+    }
+
+    pub(crate) fn topic_name(&self, topic: TopicId) -> &str {
+        &self.queues()[topic.index()].topic
+    }
+
+    pub(crate) fn is_proxy(&self) -> bool {
+        self.plan.proxy().is_some()
+    }
+
+    pub(crate) fn consumer_group(&self) -> &str {
+        let delivery = self.plan.delivery.as_ref();
+        delivery.map_or("", |delivery| &delivery.consumer_group)
+    }
+
+    /// Names the stage in the ledger. Its jobs have this name too, since they feed the same app.
+    pub(crate) fn live_group(&self) -> &str {
+        let job = self.plan.job.as_ref();
+        job.map_or(self.consumer_group(), |job| &job.live_group)
+    }
+
+    /// How often lag is read and the budget is split anew.
+    pub(crate) fn interval(&self) -> Duration {
+        let rate = self.plan.rate.as_ref();
+        rate.map_or(DEFAULT_INTERVAL, |rate| rate.interval)
+    }
+
+    /// `rate.max`.
+    pub(crate) fn max_rate(&self) -> Option<f64> {
+        Some(self.plan.rate.as_ref()?.max?.get().into())
+    }
+
+    /// `rate.maxPerPartition`.
+    pub(crate) fn max_partition_rate(&self) -> Option<f64> {
+        Some(self.plan.rate.as_ref()?.max_per_partition?.get().into())
+    }
+
+    /// `rate.minPerPartition`.
+    pub(crate) fn min_partition_rate(&self) -> f64 {
+        let rate = self.plan.rate.as_ref();
+        rate.map_or(1, |rate| rate.min_per_partition).into()
+    }
+
+    /// How long an accepted record may wait for its completion event.
+    pub(crate) fn completion_timeout(&self) -> Duration {
+        completion_timeout(&self.plan)
+    }
+
+    /// Whether the records already read can be kept and counted under `next` as they are now.
+    pub(crate) fn can_become(&self, next: &Self) -> bool {
+        self.structure() == next.structure()
+    }
+
+    fn structure(&self) -> impl PartialEq {
+        let plan = &self.plan;
+        let queues = plan.queues.iter().map(|queue| {
+            let hold = queue.hold.as_ref();
+            let hold = hold.map(|hold| (&hold.trigger_field, &hold.trigger_equals, &hold.group_by));
+            (&queue.topic, queue.bypass, &queue.group_by, hold)
+        });
+        let events = plan.completion.as_ref();
+        (
+            Vec::from_iter(queues),
+            plan.ordering,
+            &plan.ledger_topic,
+            events.map(|events| (&events.topics, &events.record_id, &events.event_id)),
+            plan.job.as_ref().map(|job| &job.range_id),
+            plan.proxy(),
+        )
+    }
+}
+
+/// The longest that a record can be in flight without an extension.
+pub fn longest_flight(plan: &StagePlan) -> Duration {
+    plan.message_timeout + completion_timeout(plan)
+}
+
+fn completion_timeout(plan: &StagePlan) -> Duration {
+    let completion = plan.completion.as_ref();
+    completion.map_or(Duration::ZERO, |completion| completion.timeout)
+}
