@@ -4,17 +4,15 @@ mod demo;
 mod figures;
 mod input;
 mod plan;
+mod program;
 mod render;
 mod run;
 mod terminal;
 mod top;
 
 use std::process::ExitCode;
-use std::sync::OnceLock;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-
-static PROGRAM: OnceLock<&str> = OnceLock::new();
 
 /// Batching and flow policy for Kafka pipelines.
 #[derive(Parser)]
@@ -40,7 +38,7 @@ enum Command {
 
 /// Runs the command line. Help and errors call the program `name`.
 pub fn main(name: &'static str) -> ExitCode {
-    PROGRAM.get_or_init(|| name);
+    program::set_name(name);
     let mut parser = Args::command().bin_name(name);
     let args = Args::from_arg_matches(&parser.get_matches_mut())
         .unwrap_or_else(|error| error.format(&mut parser).exit());
@@ -55,15 +53,10 @@ pub fn main(name: &'static str) -> ExitCode {
         Ok(code) => code,
         Err(error) => {
             match error.downcast_ref::<input::Diagnostics>() {
-                Some(located) => terminal::complain(&located.to_string()),
-                None => terminal::complain(&format!("error: {error:#}\n")),
+                Some(located) => terminal::print_to_stderr(&located.to_string()),
+                None => terminal::print_to_stderr(&format!("error: {error:#}\n")),
             }
             ExitCode::FAILURE
         }
     }
-}
-
-/// What the user types to run this program, for messages that suggest a command.
-fn program() -> &'static str {
-    PROGRAM.get().unwrap_or(&"weir")
 }

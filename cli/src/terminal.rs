@@ -53,7 +53,7 @@ pub(crate) fn print_json(value: &impl Serialize) -> anyhow::Result<()> {
 }
 
 /// Writes to standard error.
-pub(crate) fn complain(text: &str) {
+pub(crate) fn print_to_stderr(text: &str) {
     // There is nowhere left to report a failure.
     let _ = io::stderr().write_all(text.as_bytes());
 }

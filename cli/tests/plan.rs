@@ -21,7 +21,8 @@ fn weir(folder: impl AsRef<Path>, args: &[&str]) -> Command {
 /// What it printed on success, or its errors.
 fn outcome(command: &mut Command) -> Result<String, String> {
     let output = command.output().unwrap();
-    let [stdout, stderr] = [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
+    let [stdout, stderr] =
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     match output.status.code() {
         Some(0) => Ok(stdout),
         Some(1) if stdout.is_empty() => Err(stderr),
@@ -66,7 +67,7 @@ fn every_pipeline_in_the_examples_and_the_manual_is_valid_and_draws_no_warning()
         .flatten()
         .map(|entry| entry.unwrap().path());
     let mut checked = 0;
-    for page in files.filter(|path| path.extension().is_some_and(|it| it == "md")) {
+    for page in files.filter(|path| path.extension().is_some_and(|extension| extension == "md")) {
         let text = fs::read_to_string(&page).unwrap();
         let blocks = text
             .split("```yaml\n")
@@ -122,6 +123,39 @@ fn json_output_has_the_derived_values_from_standard_input() {
         ("/0/stages/0/acls/4/optional", json!(true)),
     ] {
         assert_eq!(plans.pointer(pointer), Some(&expected), "{pointer}");
+    }
+}
+
+#[test]
+fn json_output_has_all_that_a_sidecar_is_given() {
+    for file in ["examples", "cli/tests/released/plan/every-field.yaml"] {
+        let output = outcome(&mut weir(REPOSITORY, &["plan", file, "-o", "json"])).unwrap();
+        let printed: Vec<Value> = serde_json::from_str(&output).unwrap();
+        let rendered = outcome(&mut weir(REPOSITORY, &["render", file])).unwrap();
+        let config_maps: Vec<Value> = serde_saphyr::from_multiple(&rendered).unwrap();
+        let policies = config_maps.iter().filter_map(|config_map| {
+            serde_json::from_str::<Value>(config_map["data"]["policy.json"].as_str()?).ok()
+        });
+        let plans = policies.map(|mut policy| policy["plan"].take());
+        let mut checked = 0;
+        for plan in plans.filter(|plan| plan["job"].is_null()) {
+            let pipeline = printed
+                .iter()
+                .find(|entry| entry["name"] == plan["pipeline"]);
+            let mut stages = pipeline.unwrap()["stages"].as_array().unwrap().iter();
+            let mut stage = stages
+                .find(|stage| stage["name"] == plan["name"])
+                .unwrap()
+                .clone();
+            for queue in stage["queues"].as_array_mut().unwrap() {
+                queue.as_object_mut().unwrap().remove("flushWindowMs");
+            }
+            for (field, value) in plan.as_object().unwrap() {
+                assert_eq!(stage.get(field), Some(value), "{file}: {field}");
+            }
+            checked += 1;
+        }
+        assert!(checked > 0, "{file} has no stage with a policy");
     }
 }
 

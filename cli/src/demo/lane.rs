@@ -5,9 +5,9 @@ use std::num::NonZeroU32;
 use anyhow::Context;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
-use weir_policy::status::SidecarStatus;
-use weir_policy::{PolicyFile, StagePlan};
-use weir_sidecar::{Monitor, Policy, Resources};
+use weir_policy::internal::status::SidecarStatus;
+use weir_policy::internal::{PolicyFile, StagePlan};
+use weir_sidecar::internal::{Monitor, Policy, Resources};
 
 use super::BACKLOG;
 use super::worker::{Tally, Worker};
@@ -81,7 +81,7 @@ impl Lane {
             good: Some(PolicyFile::new(self.plan.clone())),
             error: None,
         });
-        weir_sidecar::run(policy, &Resources::default(), &self.monitor, stop).await;
+        weir_sidecar::internal::run(policy, &Resources::default(), &self.monitor, stop).await;
     }
 
     pub(super) fn snapshot(&self) -> Snapshot<'_> {

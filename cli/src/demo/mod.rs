@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, ensure};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
-use weir_policy::StagePlan;
+use weir_policy::internal::StagePlan;
 
 use self::lane::{Lane, Snapshot};
 use self::screen::Screen;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use console::{Alignment, Style, pad_str, style};
-use weir_policy::status::Limit;
+use weir_policy::internal::status::Limit;
 
 use super::lane::{Lane, Snapshot};
 use super::worker::HANDLER_TIME;

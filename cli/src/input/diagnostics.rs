@@ -6,6 +6,7 @@ use crate::terminal::escaped;
 
 const MAX_LINES: usize = 1000;
 
+#[derive(Clone, Copy)]
 pub(super) enum Place<'a> {
     Nowhere,
     File(&'a str),

@@ -1,8 +1,27 @@
-//! What an unquoted YAML scalar means to kubectl, which follows YAML 1.1 and Go's number syntax.
+//! What a YAML scalar means to kubectl, which follows YAML 1.1 and Go's number syntax.
+//!
+//! The parser's own reading is close, but to it `nO` is false, and `0X1f` and `1_0.5` are text.
 
 use serde_json::Value;
 
-pub(super) fn resolve(text: &str) -> Value {
+const TYPE_TAGS: [&str; 3] = [
+    "tag:yaml.org,2002:bool",
+    "tag:yaml.org,2002:int",
+    "tag:yaml.org,2002:float",
+];
+
+/// The meaning of a scalar that is `written` so in the file, and that the parser took for `parsed`.
+pub(super) fn read(parsed: Value, written: &str, tag: Option<&str>) -> Value {
+    let is_plain = parsed.as_str().is_none_or(|text| text == written);
+    match tag {
+        Some(tag) if TYPE_TAGS.contains(&tag) && !parsed.is_null() => without_zero_fraction(parsed),
+        _ if !is_plain => parsed,
+        Some(_) => written.into(),
+        None => resolve(written),
+    }
+}
+
+fn resolve(text: &str) -> Value {
     match text {
         "" | "~" | "null" | "Null" | "NULL" => Value::Null,
         "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => {
@@ -16,12 +35,13 @@ pub(super) fn resolve(text: &str) -> Value {
 }
 
 /// kubectl sends `5.0` as `5`, so the API server takes it for an integer.
-pub(super) fn number(float: f64) -> Value {
-    const EXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
-    if float.fract() == 0.0 && float.abs() <= EXACT {
-        (float as i64).into()
-    } else {
-        float.into()
+pub(super) fn without_zero_fraction(value: Value) -> Value {
+    const MAX_EXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
+    match value.as_f64() {
+        Some(float) if value.is_f64() && float.fract() == 0.0 && float.abs() <= MAX_EXACT => {
+            (float as i64).into()
+        }
+        _ => value,
     }
 }
 
@@ -30,10 +50,11 @@ fn numeric(text: &str) -> Option<Value> {
         return None;
     }
     let text = text.replace('_', "").to_ascii_lowercase();
-    let float = || text.parse().ok().filter(|float: &f64| float.is_finite());
-    integer(&text)
-        .map(Value::from)
-        .or_else(|| float().map(number))
+    if let Some(integer) = integer(&text) {
+        return Some(integer.into());
+    }
+    let float = text.parse().ok().filter(|float: &f64| float.is_finite())?;
+    Some(without_zero_fraction(float.into()))
 }
 
 fn integer(text: &str) -> Option<i64> {

@@ -1,5 +1,6 @@
 //! Finds the files that the arguments name, and reads them as text.
 
+use std::char::REPLACEMENT_CHARACTER;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -19,10 +20,8 @@ pub(super) enum ReadError {
     Io(#[from] io::Error),
     #[error("is larger than 16 MiB; pass only the Pipelines, or split it")]
     TooLarge,
-    #[error("line {0} is not UTF-8; save the file as UTF-8")]
-    NotUtf8(usize),
-    #[error("starts as UTF-16 but does not go on so; save the file as UTF-8")]
-    NotUtf16,
+    #[error("line {line} is not {encoding}; save the file as UTF-8")]
+    Malformed { line: usize, encoding: &'static str },
 }
 
 pub(super) fn list(paths: &[PathBuf], recursive: bool, errors: &mut Diagnostics) -> Vec<Source> {
@@ -80,24 +79,13 @@ impl Source {
 
 /// Goes by the byte-order mark. Windows PowerShell's `>` writes UTF-16.
 pub(super) fn decode(bytes: &[u8]) -> Result<String, ReadError> {
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => match str::from_utf8(rest) {
-            Ok(text) => Ok(text.to_owned()),
-            Err(error) => {
-                let lines = rest[..error.valid_up_to()].split(|&byte| byte == b'\n');
-                Err(ReadError::NotUtf8(lines.count()))
-            }
-        },
+    let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    if is_malformed {
+        let readable = text.chars().take_while(|&c| c != REPLACEMENT_CHARACTER);
+        return Err(ReadError::Malformed {
+            line: readable.filter(|&c| c == '\n').count() + 1,
+            encoding: encoding.name(),
+        });
     }
-}
-
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, ReadError> {
-    let (pairs, []) = bytes.as_chunks() else {
-        return Err(ReadError::NotUtf16);
-    };
-    let text = char::decode_utf16(pairs.iter().copied().map(unit));
-    text.collect::<Result<_, _>>()
-        .map_err(|_| ReadError::NotUtf16)
+    Ok(text.into_owned())
 }

@@ -1,206 +1,235 @@
-//! One YAML document as a tree that remembers its lines.
+//! A YAML document as kubectl understands it, with the line of each value.
 
-use std::collections::BTreeMap;
-use std::rc::Rc;
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
-use weir_policy::Step;
+use serde_saphyr::Tagged;
+use weir_policy::internal::Step;
 
-const NODE_WEIGHT: usize = size_of::<Value>();
+use super::scalar;
+use super::syntax_error::{Cause, MAX_ALIAS_MIB, SyntaxError};
+use super::yaml::{self, Parsed, Yaml};
 
-#[derive(Debug)]
-pub(super) struct SyntaxError {
-    pub(super) line: usize,
-    pub(super) message: String,
-}
-
-impl SyntaxError {
-    pub(super) fn new(line: usize, message: impl Into<String>) -> Self {
-        Self {
-            line,
-            message: message.into(),
-        }
-    }
-}
-
-/// A value and where it was written. An alias shares its anchor's content, and costs nothing yet.
-#[derive(Clone)]
 pub(super) struct Node {
-    pub(super) line: usize,
-    content: Rc<Content>,
-    /// The size and depth that it will have with its aliases expanded.
-    pub(super) weight: usize,
-    pub(super) height: usize,
+    line: usize,
+    content: Content,
 }
 
-pub(super) enum Content {
+enum Content {
     Scalar(Value),
     List(Vec<Node>),
     Map(Map),
 }
 
 #[derive(Default)]
-pub(super) struct Map {
+struct Map {
     entries: BTreeMap<String, Entry>,
     /// The line and name of each key whose value a later key or merge has replaced.
     overwritten: Vec<(usize, String)>,
 }
 
 struct Entry {
-    line: usize,
+    key_line: usize,
     value: Node,
     is_merged: bool,
 }
 
 impl Node {
     pub(super) fn empty(line: usize) -> Self {
-        Self::new(line, Content::Scalar(Value::Null))
+        Self {
+            line,
+            content: Content::Scalar(Value::Null),
+        }
     }
 
-    pub(super) fn new(line: usize, content: Content) -> Self {
-        let (mut weight, mut height) = (NODE_WEIGHT, 0);
-        let mut hold = |child: &Self, key_length: usize| {
-            weight += child.weight + key_length;
-            height = height.max(child.height + 1);
+    /// Reads the document that starts at `first_line` of its file.
+    ///
+    /// The parser limits each document's aliases. `alias_bytes` adds them up over the file.
+    pub(super) fn read(
+        text: &str,
+        first_line: usize,
+        alias_bytes: &mut usize,
+    ) -> Result<Self, SyntaxError> {
+        let lines_before = first_line - 1;
+        // The parser skips it too, and counts its positions from there.
+        let mut text = Cow::from(text.strip_prefix('\u{feff}').unwrap_or(text));
+        // kubectl ends the last line too. Otherwise a block there would look like a plain scalar.
+        if !text.ends_with('\n') {
+            text += "\n";
+        }
+        let mut builder = Builder {
+            text: &text,
+            lines_before,
+            alias_bytes,
         };
-        match &content {
-            Content::Scalar(value) => weight += value.as_str().map_or(0, str::len),
-            Content::List(items) => items.iter().for_each(|item| hold(item, 0)),
-            Content::Map(map) => {
-                for (key, entry) in &map.entries {
-                    hold(&entry.value, NODE_WEIGHT + key.len());
-                }
-            }
-        }
-        Self {
-            line,
-            content: Rc::new(content),
-            weight,
-            height,
-        }
+        builder.node(yaml::parse(&text, lines_before)?, Inside::default())
     }
 
-    /// The same value, as an alias on this line has it.
-    pub(super) fn at_line(&self, line: usize) -> Self {
-        Self {
-            line,
-            ..self.clone()
-        }
+    pub(super) fn line(&self) -> usize {
+        self.line
     }
 
     pub(super) fn to_value(&self) -> Value {
-        match &*self.content {
+        match &self.content {
             Content::Scalar(value) => value.clone(),
             Content::List(items) => items.iter().map(Self::to_value).collect(),
             Content::Map(map) => {
-                let entries = map.entries.iter();
-                entries
-                    .map(|(key, entry)| (key.clone(), entry.value.to_value()))
-                    .collect()
+                let field = |(key, entry): (&String, &Entry)| (key.clone(), entry.value.to_value());
+                map.entries.iter().map(field).collect()
             }
         }
     }
 
     /// Follows `steps` as far as they exist, to the line and the node where that ends.
     pub(super) fn find(&self, steps: &[Step]) -> (usize, &Self) {
-        let mut found = (self.line, self);
+        let mut line = self.line;
+        let mut node = self;
         for step in steps {
-            let next = match (step, &*found.1.content) {
-                (Step::Key(key), Content::Map(map)) => {
-                    map.entries.get(key).map(|entry| (entry.line, &entry.value))
+            match (step, &node.content) {
+                (Step::Key(key), Content::Map(map)) if let Some(entry) = map.entries.get(key) => {
+                    line = entry.key_line;
+                    node = &entry.value;
                 }
-                (Step::Index(index), Content::List(items)) => {
-                    items.get(*index).map(|item| (item.line, item))
+                (Step::Index(index), Content::List(items)) if *index < items.len() => {
+                    node = &items[*index];
+                    line = node.line;
                 }
-                _ => None,
-            };
-            let Some(next) = next else { break };
-            found = next;
+                _ => break,
+            }
         }
-        found
+        (line, node)
     }
 
-    /// A line and a warning for each value that kubectl drops without a word.
-    pub(super) fn overwritten_keys(&self) -> Vec<(usize, String)> {
-        let mut found: Vec<_> = match &*self.content {
-            Content::Scalar(_) => Vec::new(),
+    /// The line and the key of each value that kubectl drops without a word.
+    pub(super) fn overwritten_keys(&self) -> BTreeSet<&(usize, String)> {
+        match &self.content {
+            Content::Scalar(_) => BTreeSet::new(),
             Content::List(items) => items.iter().flat_map(Self::overwritten_keys).collect(),
             Content::Map(map) => {
-                let here = map.overwritten.iter().map(|(line, key)| {
-                    let message = format!(
-                        "{key:.64} is set again further on, by a key or a merge, so this value is \
-                         ignored; remove one, or put << first"
-                    );
-                    (*line, message)
-                });
-                let below = map
-                    .entries
-                    .values()
-                    .flat_map(|it| it.value.overwritten_keys());
-                here.chain(below).collect()
+                let entries = map.entries.values();
+                let below = entries.flat_map(|entry| entry.value.overwritten_keys());
+                map.overwritten.iter().chain(below).collect()
             }
-        };
-        found.sort();
-        found.dedup();
-        found
+        }
     }
 }
 
 impl Map {
     /// As in kubectl, the last of two equal keys wins.
-    pub(super) fn set(&mut self, key: &Node, value: Node) -> Result<(), SyntaxError> {
-        self.insert(
-            key_text(key)?,
-            Entry {
-                line: key.line,
-                value,
-                is_merged: false,
-            },
-        );
-        Ok(())
-    }
-
     fn insert(&mut self, key: String, entry: Entry) {
         if let Some(old) = self.entries.insert(key.clone(), entry)
             && !old.is_merged
         {
-            self.overwritten.push((old.line, key));
+            self.overwritten.push((old.key_line, key));
         }
     }
 
     /// As in kubectl, a merge replaces the keys above it, and of several maps the first wins.
-    pub(super) fn merge(&mut self, source: &Node) -> Result<(), SyntaxError> {
-        let sources = match &*source.content {
+    fn merge(&mut self, source: Node) -> Result<(), SyntaxError> {
+        let line = source.line;
+        let sources = match source.content {
             Content::List(sources) => sources,
-            _ => std::slice::from_ref(source),
+            _ => vec![source],
         };
-        for each in sources.iter().rev() {
-            let Content::Map(map) = &*each.content else {
-                return Err(SyntaxError::new(
-                    source.line,
-                    "<< needs a map or a list of maps",
-                ));
+        for source in sources.into_iter().rev() {
+            let Content::Map(map) = source.content else {
+                return Err(Cause::MergeOfNoMap.at(line));
             };
-            for (key, Entry { line, value, .. }) in &map.entries {
-                let entry = Entry {
-                    line: *line,
-                    value: value.clone(),
-                    is_merged: true,
-                };
-                self.insert(key.clone(), entry);
+            for (key, mut entry) in map.entries {
+                entry.is_merged = true;
+                self.insert(key, entry);
             }
         }
         Ok(())
     }
 }
 
-fn key_text(key: &Node) -> Result<String, SyntaxError> {
-    match &*key.content {
-        Content::Scalar(Value::String(text)) => Ok(text.clone()),
-        Content::Scalar(value) if !value.is_null() => Ok(value.to_string()),
-        _ => Err(SyntaxError::new(
-            key.line,
-            "a key must be text; if this is a template, render it first",
-        )),
+struct Builder<'a> {
+    text: &'a str,
+    lines_before: usize,
+    alias_bytes: &'a mut usize,
+}
+
+/// What a value is written inside of.
+#[derive(Clone, Copy, Default)]
+struct Inside {
+    brackets: bool,
+    alias: bool,
+}
+
+impl<'a> Builder<'a> {
+    fn node(&mut self, parsed: Parsed, inside: Inside) -> Result<Node, SyntaxError> {
+        let written = self.written(&parsed);
+        let is_alias = parsed.referenced != parsed.defined;
+        let used_at = self.lines_before + parsed.referenced.line() as usize;
+        if is_alias || inside.alias {
+            *self.alias_bytes += size_of::<Value>() + written.len();
+            if *self.alias_bytes > MAX_ALIAS_MIB << 20 {
+                return Err(Cause::TooManyAliases.at(used_at));
+            }
+        }
+        // An alias has its own line, and its parts have those of the anchor's.
+        let line = if inside.alias {
+            self.lines_before + parsed.defined.line() as usize
+        } else {
+            used_at
+        };
+        let inside = Inside {
+            brackets: inside.brackets || written.starts_with(['[', '{']),
+            alias: inside.alias || is_alias,
+        };
+        let Tagged(yaml, tag) = parsed.value;
+        let content = match yaml {
+            Yaml::Null => Content::Scalar(Value::Null),
+            Yaml::Scalar(_)
+                if inside.brackets && !inside.alias && has_bare_question_mark(written) =>
+            {
+                return Err(Cause::BareQuestionMark.at(line));
+            }
+            Yaml::Scalar(value) => Content::Scalar(scalar::read(value, written, tag.as_deref())),
+            Yaml::List(items) => {
+                let items = items.into_iter().map(|item| self.node(item, inside));
+                Content::List(items.collect::<Result<_, _>>()?)
+            }
+            Yaml::Map(entries) => Content::Map(self.map(entries, inside)?),
+        };
+        Ok(Node { line, content })
     }
+
+    fn map(&mut self, entries: Vec<(Parsed, Parsed)>, inside: Inside) -> Result<Map, SyntaxError> {
+        let mut map = Map::default();
+        for (key, value) in entries {
+            let is_merge = self.written(&key) == "<<";
+            let key = self.node(key, inside)?;
+            let value = self.node(value, inside)?;
+            if is_merge {
+                map.merge(value)?;
+                continue;
+            }
+            let name = match key.to_value() {
+                Value::String(text) => text,
+                other => other.to_string(),
+            };
+            let entry = Entry {
+                key_line: key.line,
+                value,
+                is_merged: false,
+            };
+            map.insert(name, entry);
+        }
+        Ok(map)
+    }
+
+    /// A scalar's text with its quotes, or a collection's opening bracket if it has one.
+    fn written(&self, parsed: &Parsed) -> &'a str {
+        let span = parsed.defined.span();
+        let start = span.byte_offset().unwrap_or(0) as usize;
+        let length = span.byte_len().unwrap_or(0) as usize;
+        self.text.get(start..start + length).unwrap_or_default()
+    }
+}
+
+fn has_bare_question_mark(written: &str) -> bool {
+    written.contains('?') && !written.starts_with(['"', '\''])
 }

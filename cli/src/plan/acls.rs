@@ -1,77 +1,71 @@
 //! The permissions that a stage's sidecar needs in Kafka.
 
-use serde::Serialize;
-use weir_policy::StagePlan;
+use weir_policy::internal::StagePlan;
 
-/// One permission. Read and Write each imply Describe.
-#[derive(Serialize)]
-pub(super) struct Acl {
-    operation: &'static str,
-    resource: &'static str,
-    name: String,
-    /// The sidecar works without it, once someone else has created the topic.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    optional: bool,
+use super::table::Table;
+
+/// Operations on one resource, by Kafka's names. Read and Write each imply Describe.
+pub(super) struct Acls {
+    pub(super) operations: Vec<&'static str>,
+    pub(super) resource: &'static str,
+    pub(super) name: String,
+    /// The sidecar works without them, once someone else has created the topic.
+    pub(super) is_optional: bool,
 }
 
-pub(super) fn needed(plan: &StagePlan) -> Vec<Acl> {
+pub(super) fn needed(plan: &StagePlan) -> Vec<Acls> {
     let Some(delivery) = &plan.delivery else {
         return Vec::new();
     };
-    let mut acls = Vec::new();
-    let mut add = |operations: &[&'static str], resource, name: &str, optional| {
-        acls.extend(operations.iter().map(|operation| Acl {
-            operation,
-            resource,
-            name: name.to_owned(),
-            optional,
-        }));
+    let required = |operations: &[&'static str], resource, name: &str| Acls {
+        operations: operations.to_vec(),
+        resource,
+        name: name.to_owned(),
+        is_optional: false,
     };
-    add(&["Read"], "group", delivery.consumer_group.as_str(), false);
+    let group = &delivery.consumer_group;
+    let mut acls = vec![required(&["Read"], "group", group)];
     if plan.job.is_some() {
-        add(
-            &["Read"],
-            "group",
-            &format!("{}.range", delivery.consumer_group),
-            false,
-        );
+        acls.push(required(&["Read"], "group", &format!("{group}.range")));
     }
     for queue in &plan.queues {
-        add(&["Read"], "topic", &queue.topic, false);
+        acls.push(required(&["Read"], "topic", &queue.topic));
     }
-    for topic in plan.completion.iter().flat_map(|it| &it.topics) {
-        add(&["Read"], "topic", topic, false);
+    if let Some(completion) = &plan.completion {
+        for topic in &completion.topics {
+            acls.push(required(&["Read"], "topic", topic));
+        }
     }
     if let Some(topic) = &plan.retry.dead_letter_topic {
-        add(&["Write"], "topic", topic, false);
+        acls.push(required(&["Write"], "topic", topic));
     }
     if let Some(topic) = &plan.ledger_topic {
-        add(&["Read", "Write"], "topic", topic, false);
-        add(&["Create", "DescribeConfigs"], "topic", topic, true);
+        acls.push(required(&["Read", "Write"], "topic", topic));
+        acls.push(Acls {
+            is_optional: true,
+            ..required(&["Create", "DescribeConfigs"], "topic", topic)
+        });
     }
     acls
 }
 
-/// A line for each resource, with its optional permissions on a line of their own.
-pub(super) fn facts(plan: &StagePlan) -> Vec<(&'static str, String)> {
-    let line = |acls: &[Acl]| {
-        let operations: Vec<_> = acls.iter().map(|acl| acl.operation).collect();
-        let Acl {
-            resource,
-            name,
-            optional,
-            ..
-        } = &acls[0];
-        let note = if *optional {
-            " (optional: to create and check it)"
-        } else {
-            ""
-        };
-        format!("{} on {resource} {name}{note}", operations.join(", "))
+/// Adds a line for each resource, with its optional permissions on a line of their own.
+pub(super) fn explain(plan: &StagePlan, table: &mut Table) {
+    let is_alike = |a: &Acls, b: &Acls| {
+        a.resource == b.resource && a.name == b.name && a.is_optional == b.is_optional
     };
-    let acls = needed(plan);
-    let lines = acls
-        .chunk_by(|a, b| (a.resource, &a.name, a.optional) == (b.resource, &b.name, b.optional));
-    let labels = std::iter::once("Kafka ACLs").chain(std::iter::repeat(""));
-    labels.zip(lines.map(line)).collect()
+    let mut label = "Kafka ACLs";
+    for alike in needed(plan).chunk_by(is_alike) {
+        let operations: Vec<_> = alike
+            .iter()
+            .map(|acls| acls.operations.join(", "))
+            .collect();
+        let Acls { resource, name, .. } = &alike[0];
+        let mut fact = format!("{} on {resource} {name}", operations.join(", "));
+        if alike[0].is_optional {
+            fact += " (optional: to create and check it)";
+        }
+        table.add(label, fact);
+        label = "";
+    }
 }

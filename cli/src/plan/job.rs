@@ -1,62 +1,55 @@
-//! What `weir plan` says of a PipelineJob.
+//! What `weir plan` tells people of a PipelineJob.
 
-use serde_json::{Value, json};
-use weir_policy::{Dependency, GoDuration};
+use serde_json::json;
+use weir_policy::internal::{Dependency, GoDuration};
 
 use super::acls;
+use super::table::Table;
 use crate::figures::counted;
 use crate::input::PlannedJob;
 
-pub(super) fn to_json(job: &PlannedJob) -> Value {
-    json!({
-        "name": job.plan.run.name,
-        "stage": job.plan.stage,
-        "clients": job.plan.clients,
-        "plan": job.clients,
-        "acls": job.clients.as_ref().map(acls::needed),
-    })
-}
-
 pub(super) fn explain(job: &PlannedJob) -> String {
-    let (plan, run) = (&job.plan, &job.plan.run);
-    let clients = counted(plan.clients.get().into(), "pod");
-    let mut facts = vec![
-        ("Range", format!("from {} to {}", run.from, run.to)),
-        (
-            "Clients",
-            format!("{clients} from Deployment {}", plan.deployment),
-        ),
-        (
-            "Budget",
-            format!(
-                "the stage's, at priority {} and keeping {}%",
-                run.priority, run.min_share
-            ),
-        ),
-    ];
+    let plan = &job.plan;
+    let run = &plan.run;
+    let mut table = Table::default();
+    if let Some(clients) = &job.clients {
+        let topics: Vec<_> = clients.queues.iter().map(|queue| &*queue.topic).collect();
+        table.add("Topics", topics.join(", "));
+    }
+    table.add("Range", format!("from {} to {}", run.from, run.to));
+    let pods = counted(plan.clients.get().into(), "pod");
+    table.add(
+        "Clients",
+        format!("{pods} from Deployment {}", plan.deployment),
+    );
+    let rank = format!("priority {} and keeping {}%", run.priority, run.min_share);
+    table.add("Budget", format!("the stage's, at {rank}"));
     let timeout = GoDuration(plan.discovery_timeout);
     for (dependency, count) in &plan.requires {
         let what = match dependency {
             Dependency::Service(name) => format!("endpoints of Service {name}"),
             Dependency::Nodes(labels) => format!("nodes with {}", json!(labels)),
         };
-        facts.push((
+        table.add(
             "Waits for",
             format!("ready {what}: {count}, within {timeout}"),
-        ));
+        );
     }
-    facts.extend((plan.afterwards.iter()).map(|it| ("Afterwards", json!(it.command).to_string())));
+    if let Some(afterwards) = &plan.afterwards {
+        table.add("Afterwards", json!(afterwards.command).to_string());
+    }
     match &job.clients {
-        Some(clients) => {
-            let topics: Vec<_> = clients.queues.iter().map(|it| it.topic.as_str()).collect();
-            facts.insert(0, ("Topics", topics.join(", ")));
-            facts.extend(acls::facts(clients));
-        }
-        None => facts.push((
+        Some(clients) => acls::explain(clients, &mut table),
+        None => table.add(
             "Unchecked",
-            "its stage and topics; name the Pipeline's file too".into(),
-        )),
+            "its stage and topics; name the Pipeline's file too",
+        ),
     }
-    let (name, stage, pipeline) = (&run.name, &plan.stage, &plan.pipeline);
-    format!("PipelineJob {name}: stage {stage} of Pipeline {pipeline}\n\n") + &super::table(facts)
+    format!(
+        "PipelineJob {}: stage {} of Pipeline {}\n\n{}",
+        run.name,
+        plan.stage,
+        plan.pipeline,
+        table.into_text()
+    )
 }

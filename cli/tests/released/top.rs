@@ -35,8 +35,9 @@ impl Server {
             let mut requests = requests.lock();
             let count = requests.entry(name.to_owned()).or_default();
             *count += 1;
-            let so_far = answers(name).into_iter().take(*count);
-            so_far.last().ok_or(StatusCode::NOT_FOUND)
+            let mut so_far = answers(name);
+            so_far.truncate(*count);
+            so_far.pop().ok_or(StatusCode::NOT_FOUND)
         };
         let runtime = Runtime::new().unwrap();
         let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();

@@ -48,7 +48,7 @@ fn a_bad_edit_is_reported_and_the_last_good_policy_stays() {
     for (text, error, numbers) in edits {
         rig.write(&text);
         until(error, || {
-            (status(&weir).policy_error).is_some_and(|it| it.contains(error))
+            (status(&weir).policy_error).is_some_and(|text| text.contains(error))
         });
         rig.produce("orders", orders(numbers.clone()));
         rig.expect_stored("orders", numbers);
@@ -57,6 +57,17 @@ fn a_bad_edit_is_reported_and_the_last_good_policy_stays() {
 
     rig.write(&rig.pipeline("orders", ""));
     until("the error to go", || status(&weir).policy_error.is_none());
+}
+
+/// Edits are parsed on a thread with less stack than the first reading has.
+#[test]
+fn an_edit_that_is_nested_too_deep_is_an_error_and_no_crash() {
+    let rig = Rig::new();
+    let weir = rig.run(&[]);
+    until("a policy", || status(&weir).revision.is_some());
+    rig.write(&format!("{}1{}", "{a: ".repeat(200), "}".repeat(200)));
+    let error = eventually("an error", || status(&weir).policy_error);
+    assert!(error.contains("nested more than 128 levels"), "{error}");
 }
 
 #[test]

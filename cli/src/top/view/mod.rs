@@ -74,7 +74,7 @@ pub(super) fn frame(summary: &Summary, rows: usize, width: usize) -> Vec<String>
 fn top(summary: &Summary, hint: &str, width: usize) -> Vec<Line> {
     let namespace = (summary.namespace.as_ref()).map(|it| format!("namespace {it}  "));
     let facts = format!("  {}{}{hint}", namespace.unwrap_or_default(), summary.time);
-    let program = format!("{} top", crate::program());
+    let program = format!("{} top", crate::program::name());
     let mut lines = vec![Line::styled(program, &Style::new().bold()) + Line::dim(facts)];
     let yellow = stage::colour(Health::Limited);
     for warning in &summary.warnings {
