@@ -1,19 +1,5 @@
 //! Numbers as people read them.
 
-use console::{Style, style};
-
-/// The columns that a [`bar`] takes.
-pub(crate) const BAR: usize = 16;
-
-/// Drawn in half cells, and rounded up so that only zero looks empty.
-pub(crate) fn bar(value: u64, full: u64, colour: &Style) -> String {
-    let scaled = u128::from(value.min(full)) * 2 * BAR as u128;
-    let halves = scaled.div_ceil(full.max(1).into()) as usize;
-    let filled = "━".repeat(halves / 2) + &"╸".repeat(halves % 2);
-    let track = "·".repeat(BAR - halves.div_ceil(2));
-    format!("{}{}", colour.apply_to(filled), style(track).dim())
-}
-
 /// With commas between thousands.
 pub(crate) fn number(value: impl Into<u64>) -> String {
     match value.into() {
@@ -28,6 +14,11 @@ pub(crate) fn per_second(rate: f64) -> String {
         tenths @ ..100 if tenths % 10 > 0 => format!("{}.{}/s", tenths / 10, tenths % 10),
         _ => format!("{}/s", number(rate.round() as u64)),
     }
+}
+
+/// As [`per_second`], with a dash for a rate that is not known yet.
+pub(crate) fn rate(rate: Option<f64>) -> String {
+    rate.map_or_else(|| "-".to_owned(), per_second)
 }
 
 /// An estimate, in the one unit that suits it.
@@ -51,15 +42,6 @@ pub(crate) fn counted(count: usize, noun: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_bar_keeps_its_width_and_is_empty_only_at_zero() {
-        let drawn = |value| console::strip_ansi_codes(&bar(value, 400, &Style::new())).into_owned();
-        assert_eq!(drawn(0), "················");
-        assert_eq!(drawn(1), "╸···············");
-        assert_eq!(drawn(200), "━━━━━━━━········");
-        assert_eq!(drawn(999), "━━━━━━━━━━━━━━━━");
-    }
 
     #[test]
     fn rates_and_times_are_no_more_exact_than_is_useful() {

@@ -34,7 +34,11 @@ fn the_demo_drains_its_backlog_within_its_limits_and_says_so_in_plain_lines() {
     assert_eq!(lags[0].iter().sum::<f64>(), 28_000.0, "{text}");
     assert_eq!(lags.last().unwrap(), &[0.0; 8], "{text}");
 
-    let row = |label| text.lines().find_map(|it| it.strip_prefix(label)).unwrap();
+    let row = |label| {
+        text.lines()
+            .find_map(|line| line.strip_prefix(label))
+            .unwrap()
+    };
     assert!(row("arrived").trim().starts_with("all 28,000"), "{text}");
     let peaks = numbers(row("peak in flight"));
     assert!(

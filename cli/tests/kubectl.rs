@@ -94,16 +94,16 @@ fn top_says_why_it_has_no_cluster() {
     let namespace = namespace();
     expect(&["top", "--kubeconfig=missing"], 1, "found no cluster");
     expect(&["top", "--context=missing"], 1, "context: missing");
-    let stranger = kubeconfig(&namespace, |it| {
-        it["users"][0]["user"] = json!({"token": "x"})
+    let stranger = kubeconfig(&namespace, |config| {
+        config["users"][0]["user"] = json!({"token": "x"})
     });
     expect(&["top", &flag(&stranger)], 1, "log in again");
 
     let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let server = format!("https://{}", closed.local_addr().unwrap());
     std::thread::spawn(move || closed.incoming().for_each(drop));
-    let gone = kubeconfig(&namespace, |it| {
-        it["clusters"][0]["cluster"]["server"] = json!(server)
+    let gone = kubeconfig(&namespace, |config| {
+        config["clusters"][0]["cluster"]["server"] = json!(server)
     });
     expect(
         &["top", &flag(&gone)],
@@ -117,7 +117,7 @@ fn top_names_each_permission_that_it_lacks_and_needs_no_other() {
     let namespace = namespace();
     add_pod(&namespace, "a", "index", Some(json!({"running": {}})));
     let token = json!({"token": namespace.kubectl(&["create", "token", "viewer"]).trim()});
-    let viewer = kubeconfig(&namespace, |it| it["users"][0]["user"] = token);
+    let viewer = kubeconfig(&namespace, |config| config["users"][0]["user"] = token);
     let top = ["top", "--once", &flag(&viewer)];
     let grant = |name, verbs, resource, next: &str| {
         let account = format!("--serviceaccount={}:viewer", namespace.name());
@@ -172,7 +172,7 @@ spec:
     let newest = |part: &str| {
         let log = following.log();
         let report = log.rsplit("kubectl weir top").nth(1);
-        report.map(|it| it.contains(part))
+        report.map(|text| text.contains(part))
     };
     until("the first pod", || newest("✗ No sidecar") == Some(true));
     assert_eq!(

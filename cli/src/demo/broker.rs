@@ -7,20 +7,20 @@ use rdkafka::error::KafkaResult;
 use rdkafka::mocking::MockCluster;
 use rdkafka::producer::{BaseProducer, BaseRecord, DefaultProducerContext, Producer};
 
-use super::BACKLOG;
+use super::backlog::PARTITIONS;
 
-const FILLING: Duration = Duration::from_secs(10);
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Starts a broker whose `topic` holds [`BACKLOG`]. It would drop what exceeds 5 MiB a partition.
+/// Starts a broker whose `topic` holds the backlog. It would drop what exceeds 5 MiB a partition.
 pub(super) fn with_backlog(
     topic: &str,
 ) -> KafkaResult<MockCluster<'static, DefaultProducerContext>> {
     let broker = MockCluster::new(1)?;
-    broker.create_topic(topic, BACKLOG.len() as i32, 1)?;
+    broker.create_topic(topic, PARTITIONS.len() as i32, 1)?;
     let producer: BaseProducer = ClientConfig::new()
         .set("bootstrap.servers", broker.bootstrap_servers())
         .create()?;
-    for (partition, count) in (0..).zip(BACKLOG) {
+    for (partition, count) in (0..).zip(PARTITIONS) {
         for number in 0..count {
             let key = format!("order-{partition}-{number}");
             let value = format!(r#"{{"order":{number}}}"#);
@@ -30,6 +30,6 @@ pub(super) fn with_backlog(
                 .map_err(|(error, _)| error)?;
         }
     }
-    producer.flush(FILLING)?;
+    producer.flush(FLUSH_TIMEOUT)?;
     Ok(broker)
 }

@@ -1,30 +1,30 @@
 //! The demo's result, from the workers' own counts.
 
-use console::style;
-
-use super::backlog_total;
-use super::lane::Snapshot;
-use super::view::{colour, row, seconds};
+use super::backlog;
+use super::side::Snapshot;
+use super::view::{row, seconds, title};
 use super::worker::Tally;
 use crate::figures::number;
+use crate::terminal::Line;
 
-pub(super) fn lines(lanes: &[Snapshot; 2]) -> Vec<String> {
-    vec![
-        String::new(),
-        row("At the worker", lanes, |lane| {
-            format!("{}: {}", colour(lane).bold().apply_to(lane.name), lane.rule)
-        }),
-        row("drain time", lanes, |lane| drain_time(&lane.tally)),
-        row("records/s", lanes, |lane| number(rate(&lane.tally))),
-        row("peak in flight", lanes, |lane| {
-            let peak = number(lane.tally.peak_in_flight);
-            format!("{peak} of {}", number(lane.cap))
-        }),
-        row("arrived", lanes, |lane| arrived(&lane.tally)),
-        style(verdict(&lanes[0].tally, &lanes[1].tally))
-            .bold()
-            .to_string(),
-    ]
+pub(super) fn lines(sides: &[Snapshot; 2]) -> Vec<String> {
+    let text_row =
+        |label, cell: fn(&Snapshot) -> String| row(label, sides, |side| Line::plain(cell(side)));
+    let lines = [
+        Line::default(),
+        row("At the worker", sides, title),
+        text_row("drain time", |side| drain_time(&side.tally)),
+        text_row("records/s", |side| number(rate(&side.tally))),
+        text_row("peak in flight", peak_in_flight),
+        text_row("arrived", |side| arrived(&side.tally)),
+        Line::bold(verdict(&sides[0].tally, &sides[1].tally)),
+    ];
+    lines.iter().map(|line| line.finish(usize::MAX)).collect()
+}
+
+fn peak_in_flight(side: &Snapshot) -> String {
+    let peak = number(side.tally.peak_in_flight);
+    format!("{peak} of {}", number(side.cap))
 }
 
 fn drain_time(tally: &Tally) -> String {
@@ -44,7 +44,7 @@ fn arrived(tally: &Tally) -> String {
     let count = if tally.is_complete() {
         format!("all {}", number(tally.arrived))
     } else {
-        format!("{} of {}", number(tally.arrived), number(backlog_total()))
+        format!("{} of {}", number(tally.arrived), number(backlog::total()))
     };
     match tally.repeated {
         0 => format!("{count}, none twice"),
@@ -77,7 +77,7 @@ mod tests {
 
     #[test]
     fn a_run_that_was_cut_off_is_labelled_and_gives_only_a_bound() {
-        let (finished, cut_off) = (tally(backlog_total(), 10), tally(7_600, 38));
+        let (finished, cut_off) = (tally(backlog::total(), 10), tally(7_600, 38));
         assert_eq!(drain_time(&cut_off), "unfinished, cut off at 38.0 s");
         assert_eq!(arrived(&cut_off), "7,600 of 28,000, none twice");
         assert_eq!(rate(&cut_off), 200);

@@ -2,109 +2,119 @@
 
 use std::time::Duration;
 
-use console::{Alignment, Style, pad_str, style};
+use ratatui::style::Style;
+use weir_policy::internal::StagePlan;
 use weir_policy::internal::status::Limit;
 
-use super::lane::{Lane, Snapshot};
+use super::backlog::{self, PARTITIONS};
+use super::side::{Rule, Snapshot};
 use super::worker::HANDLER_TIME;
-use super::{BACKLOG, backlog_total};
-use crate::figures::{BAR, bar, number};
+use crate::figures::number;
+use crate::terminal::Line;
 
 pub(super) const WIDTH: usize = 80;
-pub(super) const FRAME_HEIGHT: usize = BACKLOG.len() + 4;
+pub(super) const FRAME_HEIGHT: usize = PARTITIONS.len() + 4;
 
-const LABEL: usize = 15;
-const COLUMN: usize = 33;
+const LABEL_WIDTH: usize = 15;
+const CELL_WIDTH: usize = 32;
 
-pub(super) fn introduction(lane: &Lane) -> Vec<String> {
-    let batch = lane.plan.queues.iter().map(|it| it.batch_size.get()).max();
+pub(super) fn introduction(plan: &StagePlan) -> Vec<String> {
+    let batch_sizes = plan.queues.iter().map(|queue| queue.batch_size.get());
     vec![
         format!(
             "{} records wait on an embedded Kafka broker, most in two partitions.",
-            number(backlog_total())
+            number(backlog::total())
         ),
         "Two sidecars split the same rate in different ways. Each drains all the records"
             .to_owned(),
         format!(
             "into a worker that takes {} ms for a batch of {}. Pipeline: examples/demo.yaml",
             HANDLER_TIME.as_millis(),
-            batch.unwrap_or_default()
+            batch_sizes.max().unwrap_or_default()
         ),
         String::new(),
     ]
 }
 
-/// The live view: the lanes side by side.
-pub(super) fn frame(elapsed: Duration, lanes: &[Snapshot; 2]) -> Vec<String> {
-    let deepest = BACKLOG.into_iter().max().unwrap_or_default().into();
+/// The live view, with a column for each side.
+pub(super) fn frame(elapsed: Duration, sides: &[Snapshot; 2]) -> Vec<Line> {
+    let heading = Line::space(Line::BAR_WIDTH) + Line::dim(format!(" {:>6} {:>7}", "lag", "share"));
     let mut lines = vec![
-        row(&seconds(elapsed), lanes, |lane| {
-            format!("{}: {}", colour(lane).bold().apply_to(lane.name), lane.rule)
-        }),
-        row("", lanes, |_| {
-            let heading = format!("{:BAR$} {:>6} {:>7}", "", "lag", "share");
-            style(heading).dim().to_string()
-        }),
+        row(&seconds(elapsed), sides, title),
+        row("", sides, |_| heading.clone()),
     ];
-    for index in 0..BACKLOG.len() {
-        lines.push(row(&format!("partition {index}"), lanes, |lane| {
-            let (lag, share) = lane.partition(index);
-            let share = match (lag, share) {
-                (0, _) | (_, 0) => String::new(),
-                _ => format!("{}/s", number(share)),
-            };
-            let bar = bar(lag, deepest, &colour(lane));
-            format!("{bar} {:>6} {:>7}", number(lag), style(share).dim())
-        }));
+    for index in 0..PARTITIONS.len() {
+        let label = format!("partition {index}");
+        lines.push(row(&label, sides, |side| partition(side, index)));
     }
-    lines.push(row("in flight", lanes, |lane| {
-        let count = lane.status.flow.in_flight.into();
-        let bar = bar(count, lane.cap, &Style::new().green());
-        format!("{bar} {:>6} of {}", number(count), number(lane.cap))
-    }));
-    lines.push(row("limited by", lanes, |lane| limit(lane).to_owned()));
+    lines.push(row("in flight", sides, in_flight));
+    lines.push(row("limited by", sides, |side| Line::plain(limit(side))));
+    debug_assert_eq!(lines.len(), FRAME_HEIGHT);
     lines
 }
 
 pub(super) fn plain_heading() -> String {
-    let last = BACKLOG.len() - 1;
+    let last = PARTITIONS.len() - 1;
     format!("   time  sidecar   in flight  lag of partitions 0 to {last}")
 }
 
-/// One lane at one moment, for a pipe.
-pub(super) fn plain(elapsed: Duration, lane: &Snapshot) -> String {
-    let lags = (0..BACKLOG.len()).map(|index| format!("{:>6}", lane.partition(index).0));
+/// One side at one moment, for a pipe.
+pub(super) fn plain(elapsed: Duration, side: &Snapshot) -> String {
+    let lags = (0..PARTITIONS.len()).map(|index| format!("{:>6}", side.partition(index).0));
     format!(
         "{:>7}  {:<7} {:>4} of {} {}",
         seconds(elapsed),
-        lane.name,
-        lane.status.flow.in_flight,
-        lane.cap,
+        side.rule.name(),
+        side.status.flow.in_flight,
+        side.cap,
         lags.collect::<String>()
     )
 }
 
-/// A label, and a cell for each lane.
-pub(super) fn row(
-    label: &str,
-    lanes: &[Snapshot; 2],
-    cell: impl Fn(&Snapshot) -> String,
-) -> String {
-    let [left, right] = lanes.each_ref().map(cell);
-    let left = pad_str(&left, COLUMN - 1, Alignment::Left, None);
-    format!("{label:LABEL$}{left} {right}")
+/// A label, and a cell for each side.
+pub(super) fn row(label: &str, sides: &[Snapshot; 2], cell: impl Fn(&Snapshot) -> Line) -> Line {
+    let [left, right] = sides.each_ref().map(cell);
+    let label = Line::plain(label).left_aligned(LABEL_WIDTH);
+    label + left.left_aligned(CELL_WIDTH) + Line::space(1) + right
 }
 
-pub(super) fn colour(lane: &Snapshot) -> Style {
-    match lane.name {
-        "Weir" => Style::new().cyan(),
-        _ => Style::new().yellow(),
+pub(super) fn title(side: &Snapshot) -> Line {
+    let rule = match side.rule {
+        Rule::ByLag { total } => format!(": {}/s, shared by lag", number(total)),
+        Rule::Fixed { each } => format!(": {}/s a partition", number(each)),
+    };
+    Line::styled(side.rule.name(), colour(side).bold()) + Line::plain(rule)
+}
+
+fn partition(side: &Snapshot, index: usize) -> Line {
+    let deepest = PARTITIONS.into_iter().max().unwrap_or_default();
+    let (lag, share) = side.partition(index);
+    let line =
+        Line::bar(lag, deepest.into(), colour(side)) + Line::plain(format!(" {:>6} ", number(lag)));
+    if lag == 0 || share == 0 {
+        return line;
+    }
+    line + Line::dim(format!("{:>5}/s", number(share)))
+}
+
+fn in_flight(side: &Snapshot) -> Line {
+    let count = side.status.flow.in_flight.into();
+    let figures = format!(" {:>6} of {}", number(count), number(side.cap));
+    Line::bar(count, side.cap, Style::new().green()) + Line::plain(figures)
+}
+
+fn colour(side: &Snapshot) -> Style {
+    match side.rule {
+        Rule::ByLag { .. } => Style::new().cyan(),
+        Rule::Fixed { .. } => Style::new().yellow(),
     }
 }
 
-fn limit(lane: &Snapshot) -> &'static str {
-    match lane.status.flow.limit {
-        _ if lane.tally.is_complete() => "nothing: drained",
+fn limit(side: &Snapshot) -> &'static str {
+    if side.tally.is_complete() {
+        return "nothing: drained";
+    }
+    match side.status.flow.limit {
         Limit::NoPolicy | Limit::Unassigned => "joining the consumer group",
         Limit::Rate => "the total rate",
         Limit::PartitionRate => "each partition's limit",

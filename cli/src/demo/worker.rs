@@ -3,24 +3,25 @@
 use std::collections::HashSet;
 use std::io;
 use std::net::Ipv4Addr;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::num::NonZeroU16;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use axum::extract::State;
 use axum::routing::post;
 use axum::{Json, Router};
+use parking_lot::Mutex;
 use serde::Deserialize;
 use tokio::net::TcpListener;
 
-use super::{BACKLOG, backlog_total};
+use super::backlog;
 
 /// How long the worker takes over a batch.
 pub(super) const HANDLER_TIME: Duration = Duration::from_millis(50);
 
-#[derive(Clone)]
 pub(super) struct Worker {
-    pub(super) port: u16,
-    books: Arc<Mutex<Books>>,
+    port: NonZeroU16,
+    counter: Arc<Mutex<Counter>>,
 }
 
 /// What a worker has seen.
@@ -36,7 +37,7 @@ pub(super) struct Tally {
 }
 
 #[derive(Default)]
-struct Books {
+struct Counter {
     tally: Tally,
     seen: HashSet<Record>,
     in_flight: u64,
@@ -56,42 +57,43 @@ struct Record {
 
 impl Tally {
     pub(super) fn is_complete(&self) -> bool {
-        self.arrived == backlog_total()
+        self.arrived == backlog::total()
     }
 }
 
 impl Worker {
     pub(super) async fn start() -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
-        let worker = Self {
-            port: listener.local_addr()?.port(),
-            books: Arc::default(),
-        };
+        let port = listener.local_addr()?.port();
+        let counter = Arc::default();
         let routes = Router::new().route("/", post(handle));
-        tokio::spawn(axum::serve(listener, routes.with_state(worker.clone())).into_future());
-        Ok(worker)
+        tokio::spawn(axum::serve(listener, routes.with_state(Arc::clone(&counter))).into_future());
+        Ok(Self {
+            port: port.try_into().map_err(io::Error::other)?,
+            counter,
+        })
+    }
+
+    pub(super) fn port(&self) -> NonZeroU16 {
+        self.port
     }
 
     pub(super) fn tally(&self) -> Tally {
-        self.books().tally
-    }
-
-    fn books(&self) -> MutexGuard<'_, Books> {
-        self.books.lock().unwrap_or_else(PoisonError::into_inner)
+        self.counter.lock().tally
     }
 }
 
-async fn handle(State(worker): State<Worker>, Json(batch): Json<Batch>) {
-    // A task of its own, so that the books balance even if the sidecar hangs up.
+async fn handle(State(counter): State<Arc<Mutex<Counter>>>, Json(batch): Json<Batch>) {
+    // A task of its own, so that the batch is counted even if the sidecar hangs up.
     let work = tokio::spawn(async move {
-        let since = worker.books().begin(&batch);
+        let since = counter.lock().begin(&batch);
         tokio::time::sleep(HANDLER_TIME).await;
-        worker.books().end(batch, since);
+        counter.lock().end(batch, since);
     });
     let _ = work.await;
 }
 
-impl Books {
+impl Counter {
     /// Returns when the first batch came.
     fn begin(&mut self, batch: &Batch) -> Instant {
         self.in_flight += batch.records.len() as u64;
@@ -103,7 +105,8 @@ impl Books {
         self.in_flight -= batch.records.len() as u64;
         self.tally.span = since.elapsed();
         for record in batch.records {
-            let is_known = (BACKLOG.get(record.partition)).is_some_and(|end| record.offset < *end);
+            let end = backlog::PARTITIONS.get(record.partition);
+            let is_known = end.is_some_and(|end| record.offset < *end);
             if is_known && self.seen.insert(record) {
                 self.tally.arrived += 1;
             } else {

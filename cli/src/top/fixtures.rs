@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use weir_policy::status::{FlowStatus, LedgerStatus, Limit, PartitionStatus, SidecarStatus};
+use weir_policy::internal::status::{
+    FlowStatus, LedgerStatus, Limit, PartitionStatus, SidecarStatus,
+};
 
 use super::history::{History, Measured};
 use super::observed::{Contact, Filter, Observed, Replica, StageName};
@@ -42,7 +44,7 @@ pub(super) fn status(limit: Limit, partitions: &[(i32, u64, u64)]) -> SidecarSta
             }),
             lag: partitions
                 .iter()
-                .fold(0, |sum, it| it.1.saturating_add(sum)),
+                .fold(0, |sum, (_, lag, _)| lag.saturating_add(sum)),
             partitions: partitions.iter().map(partition).collect(),
             ..FlowStatus::default()
         },
@@ -66,6 +68,7 @@ pub(super) fn replica(pod: &str, contact: Contact) -> Replica {
         name: pod.into(),
         stage: name("index"),
         is_terminating: false,
+        pod_port: None,
         contact,
     }
 }

@@ -3,13 +3,13 @@
 use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
 
-use weir_policy::status::{Limit, PartitionStatus, SidecarStatus};
+use weir_policy::internal::status::{Limit, PartitionStatus, SidecarStatus};
 
 /// The time between two readings of a sidecar.
-pub(super) const POLL: Duration = Duration::from_secs(1);
+pub(super) const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
-/// A paced sidecar passes through several limits each second, so this many readings vote.
-const VOTERS: usize = 5;
+/// A paced sidecar passes through several limits each second, so this many readings are compared.
+const RECENT_READINGS: usize = 5;
 
 pub(super) struct History {
     window: Duration,
@@ -45,7 +45,7 @@ impl Measured {
 
 /// Readings are never exactly on time.
 fn covers(span: Duration, window: Duration) -> bool {
-    span + POLL / 4 >= window
+    span + POLL_INTERVAL / 4 >= window
 }
 
 impl History {
@@ -58,11 +58,14 @@ impl History {
 
     pub(super) fn add(&mut self, now: Duration, status: SidecarStatus) -> Measured {
         self.readings.push_back((now, status.clone()));
-        while (self.readings.get(1)).is_some_and(|(at, _)| covers(now - *at, self.window)) {
+        while let Some((second_oldest, _)) = self.readings.get(1)
+            && covers(now - *second_oldest, self.window)
+        {
             self.readings.pop_front();
         }
         let typical = &self.typical(&status).flow;
-        let in_flight = (self.readings.iter()).map(|(_, it)| f64::from(it.flow.in_flight));
+        let statuses = self.readings.iter().map(|(_, status)| status);
+        let in_flight = statuses.map(|status| f64::from(status.flow.in_flight));
         Measured {
             limit: typical.limit,
             reason: typical.reason.clone(),
@@ -77,16 +80,23 @@ impl History {
     fn typical<'a>(&'a self, newest: &'a SidecarStatus) -> &'a SidecarStatus {
         // Once the lag has gone, what held it back is no longer the answer.
         let has_drained = newest.flow.limit == Limit::Idle;
-        let can_vote = |it: &&SidecarStatus| {
-            it.revision == newest.revision
-                && (!has_drained || matches!(it.flow.limit, Limit::Idle | Limit::Batch))
-                && !matches!(it.flow.limit, Limit::Unassigned | Limit::Draining)
+        let still_counts = |status: &&SidecarStatus| {
+            let limit = status.flow.limit;
+            status.revision == newest.revision
+                && (!has_drained || matches!(limit, Limit::Idle | Limit::Batch))
+                && !matches!(limit, Limit::Unassigned | Limit::Draining)
         };
         let recent = self.readings.iter().rev().map(|(_, status)| status);
-        let voters: Vec<_> = recent.take(VOTERS).take_while(can_vote).collect();
-        let votes = |limit| voters.iter().filter(|it| it.flow.limit == limit).count();
-        let winner = voters.iter().rev().max_by_key(|it| votes(it.flow.limit));
-        winner.unwrap_or(&newest)
+        let recent: Vec<_> = recent
+            .take(RECENT_READINGS)
+            .take_while(still_counts)
+            .collect();
+        let frequency = |status: &&SidecarStatus| {
+            let limits = recent.iter().map(|other| other.flow.limit);
+            limits.filter(|limit| *limit == status.flow.limit).count()
+        };
+        let commonest = recent.iter().copied().rev().max_by_key(frequency);
+        commonest.unwrap_or(newest)
     }
 
     /// Adds up the steps between readings, so that a partition that came or went, or a sidecar
@@ -95,13 +105,11 @@ impl History {
         let mut sums: HashMap<_, (Pace, f64)> = HashMap::new();
         let steps = self.readings.iter().zip(self.readings.iter().skip(1));
         for ((start, before), (end, after)) in steps {
-            let before = before.flow.partitions.iter().map(|it| (key(it), it));
-            let before: HashMap<_, _> = before.collect();
+            let before = before.flow.partitions.iter();
+            let before: HashMap<_, _> = before.map(|old| (key(old), old)).collect();
             for new in &after.flow.partitions {
-                let Some(old) = before
-                    .get(&key(new))
-                    .filter(|it| it.delivered <= new.delivered)
-                else {
+                let old = before.get(&key(new));
+                let Some(old) = old.filter(|old| old.delivered <= new.delivered) else {
                     continue;
                 };
                 let (sum, seconds) = sums.entry(key(new)).or_default();
@@ -114,8 +122,8 @@ impl History {
             }
         }
         let pace = |partition| {
-            let (sum, seconds) = sums.get(&key(partition)).filter(|it| it.1 > 0.0)?;
-            Some(Pace {
+            let (sum, seconds) = sums.get(&key(partition))?;
+            (*seconds > 0.0).then(|| Pace {
                 delivered: sum.delivered / seconds,
                 lag_change: sum.lag_change / seconds,
             })
@@ -181,7 +189,8 @@ mod tests {
     #[test]
     fn the_limit_is_the_commonest_of_late_and_of_equals_the_newest() {
         use Limit::{Batch, Draining, Fetch, Idle, Rate, Unassigned};
-        let limit = |limits: &[Limit]| measure(limits.iter().map(|it| status(*it, &[]))).limit;
+        let limit =
+            |limits: &[Limit]| measure(limits.iter().map(|limit| status(*limit, &[]))).limit;
         assert_eq!(limit(&[Rate, Batch, Rate, Rate, Fetch]), Rate);
         assert_eq!(limit(&[Batch, Rate]), Rate);
         assert_eq!(limit(&[Unassigned, Unassigned, Rate]), Rate);
@@ -191,7 +200,8 @@ mod tests {
 
     #[test]
     fn readings_under_an_older_policy_have_no_vote() {
-        let mut readings = [Limit::Rate, Limit::Rate, Limit::Suspended].map(|it| status(it, &[]));
+        let mut readings =
+            [Limit::Rate, Limit::Rate, Limit::Suspended].map(|limit| status(limit, &[]));
         readings[2].revision = Some("edited".into());
         assert_eq!(measure(readings).limit, Limit::Suspended);
     }

@@ -1,13 +1,14 @@
 //! `weir top`: what limits each stage, across its replicas.
 //!
-//! [`source`] fetches, [`summary`] decides what the readings mean, and [`view`] draws that. Only
-//! the first and [`screen`] do I/O.
+//! [`source`] fetches, [`summary`] decides what the readings mean, and [`view`] and [`json`] present
+//! that. Only the first and this file do I/O.
 
 #[cfg(test)]
 mod fixtures;
+mod flags;
 mod history;
+mod json;
 mod observed;
-mod screen;
 mod source;
 mod summary;
 mod view;
@@ -20,31 +21,30 @@ use clap::ValueEnum;
 use k8s_openapi::jiff::Timestamp;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::sleep;
-use weir_policy::GoDuration;
 
-use self::observed::{Contact, Filter, Observed};
-use self::screen::Screen;
-use self::source::{ClusterFlags, Fleet, Url};
+use self::observed::{Filter, Observed, WrongStage};
+use self::source::{ClusterFlags, Poller, Url};
 use self::summary::Summary;
-use crate::terminal;
+use crate::terminal::{self, ExitSignals, FullScreen, OutputError};
 
 const LIVE_WINDOW: Duration = Duration::from_secs(10);
 const ONCE_WINDOW: Duration = Duration::from_secs(3);
 
 /// How long past its window a report waits for replicas that are slow to connect.
-const STRAGGLERS: Duration = Duration::from_secs(10);
+const MAX_EXTRA_WAIT: Duration = Duration::from_secs(10);
+const CHECK_INTERVAL: Duration = Duration::from_millis(50);
 
-const FRAME: Duration = Duration::from_millis(500);
-const PLAIN_EVERY: Duration = Duration::from_secs(2);
+const FRAME_INTERVAL: Duration = Duration::from_millis(500);
+const PLAIN_INTERVAL: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// The Pipeline to show [default: all in the namespace]
-    #[arg(value_parser = name)]
+    #[arg(value_parser = flags::name)]
     pipeline: Option<String>,
 
     /// Show only this stage
-    #[arg(long, value_name = "NAME", value_parser = name)]
+    #[arg(long, value_name = "NAME", value_parser = flags::name)]
     stage: Option<String>,
 
     /// Read the sidecar at this address instead of a cluster's; repeat it for several
@@ -64,7 +64,7 @@ pub(crate) struct Args {
     output: Output,
 
     /// The time over which rates are measured, from 1s to 1m [default: 10s, or 3s with --once]
-    #[arg(long, value_name = "DURATION", value_parser = window)]
+    #[arg(long, value_name = "DURATION", value_parser = flags::window)]
     window: Option<Duration>,
 }
 
@@ -77,20 +77,6 @@ enum Output {
     Json,
 }
 
-/// A name becomes part of a URL and of a label selector, so nothing else may pass for one.
-fn name(text: &str) -> Result<String, &'static str> {
-    let is_valid = text.len() <= 63
-        && !text.is_empty()
-        && (text.bytes()).all(|it| it == b'-' || it.is_ascii_lowercase() || it.is_ascii_digit());
-    (is_valid.then(|| text.to_owned())).ok_or("use 1 to 63 lower-case letters, digits and hyphens")
-}
-
-fn window(text: &str) -> Result<Duration, &'static str> {
-    let GoDuration(window) = text.to_owned().try_into()?;
-    let allowed = Duration::from_secs(1)..=Duration::from_secs(60);
-    (allowed.contains(&window).then_some(window)).ok_or("choose from 1s to 1m")
-}
-
 pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let runtime = tokio::runtime::Runtime::new().context("cannot start")?;
     let outcome = runtime.block_on(show(args));
@@ -101,48 +87,47 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
 
 async fn show(args: &Args) -> anyhow::Result<ExitCode> {
     let is_once = args.once || args.output == Output::Json;
-    let window = (args.window).unwrap_or(if is_once { ONCE_WINDOW } else { LIVE_WINDOW });
+    let default_window = if is_once { ONCE_WINDOW } else { LIVE_WINDOW };
+    let window = args.window.unwrap_or(default_window);
     let filter = Filter {
         pipeline: args.pipeline.clone(),
         stage: args.stage.clone(),
     };
-    let fleet = match &args.urls[..] {
-        [] => Fleet::in_cluster(&args.cluster, &filter, window).await?,
-        urls => Fleet::at(urls, window),
+    let poller = if args.urls.is_empty() {
+        Poller::in_cluster(&args.cluster, &filter, window).await?
+    } else {
+        Poller::at(&args.urls, window)
     };
-    let top = Top { fleet, filter };
-    match terminal::size() {
-        _ if is_once => top.once(window, args.output).await,
-        Some(_) => top.live().await,
-        None => top.plain().await,
+    let top = Top { poller, filter };
+    if is_once {
+        top.once(window, args.output).await
+    } else if terminal::size().is_some() {
+        top.live().await
+    } else {
+        top.plain().await
     }
 }
 
 struct Top {
-    fleet: Fleet,
+    poller: Poller,
     filter: Filter,
 }
 
 impl Top {
-    fn summarise(&self, observed: &Observed) -> anyhow::Result<Summary> {
+    fn summarise(&self, observed: &Observed) -> Result<Summary, WrongStage> {
         self.filter.check(observed)?;
         Ok(Summary::of(observed, &self.filter, Timestamp::now()))
     }
 
     /// Waits until every replica has been measured for `window`, or cannot be.
     async fn measure(&mut self, window: Duration) -> Observed {
-        let deadline = Instant::now() + window + STRAGGLERS;
+        let deadline = Instant::now() + window + MAX_EXTRA_WAIT;
         loop {
-            let observed = self.fleet.observe();
-            let is_pending = observed.replicas.iter().any(|it| match &it.contact {
-                Contact::Connecting => true,
-                Contact::Answering(measured) => !measured.covers(window),
-                _ => false,
-            });
-            if !is_pending || Instant::now() >= deadline {
+            let observed = self.poller.observe();
+            if observed.covers(window) || Instant::now() >= deadline {
                 return observed;
             }
-            sleep(FRAME / 10).await;
+            sleep(CHECK_INTERVAL).await;
         }
     }
 
@@ -150,8 +135,8 @@ impl Top {
         let observed = self.measure(window).await;
         let summary = self.summarise(&observed)?;
         match output {
-            Output::Text => print_report(&summary).map(|_| ())?,
-            Output::Json => terminal::print_json(&summary)?,
+            Output::Text => terminal::print(&report(&summary))?,
+            Output::Json => terminal::print_json(&json::Report::new(&summary))?,
         }
         if summary.stages.iter().all(|stage| stage.answering == 0) {
             bail!("no sidecar answered; the report says why");
@@ -162,39 +147,46 @@ impl Top {
     /// One report after another, for as long as anyone reads.
     async fn plain(mut self) -> anyhow::Result<ExitCode> {
         let mut observed = self.measure(Duration::from_secs(1)).await;
-        while print_report(&self.summarise(&observed)?)? && terminal::offer("\n")? {
-            sleep(PLAIN_EVERY).await;
-            observed = self.fleet.observe();
+        while terminal::try_print(&report(&self.summarise(&observed)?))?
+            && terminal::try_print("\n")?
+        {
+            sleep(PLAIN_INTERVAL).await;
+            observed = self.poller.observe();
         }
         Ok(ExitCode::SUCCESS)
     }
 
     async fn live(mut self) -> anyhow::Result<ExitCode> {
-        // Caught, so that the screen is dropped and gives the terminal back.
-        let mut interrupt = signal(SignalKind::interrupt())?;
-        let mut terminate = signal(SignalKind::terminate())?;
-        let mut resize = signal(SignalKind::window_change())?;
-        let screen = Screen::open()?;
+        let mut exits = ExitSignals::catch()?;
+        let mut resizes = signal(SignalKind::window_change())?;
+        let screen = FullScreen::open()?;
         loop {
-            let observed = self.fleet.observe();
-            let summary = self.summarise(&observed)?;
-            if let Some((rows, columns)) = terminal::size() {
-                // Terminals differ in what they do after a character in the last column.
-                screen.draw(&view::frame(&summary, rows, columns - 1))?;
-            }
+            let observed = self.poller.observe();
+            draw(&screen, &self.summarise(&observed)?)?;
             tokio::select! {
-                () = sleep(FRAME) => {}
-                _ = resize.recv() => {}
+                () = sleep(FRAME_INTERVAL) => {}
+                _ = resizes.recv() => {}
                 () = screen.quit_key() => return Ok(ExitCode::SUCCESS),
-                _ = interrupt.recv() => return Ok(ExitCode::SUCCESS),
-                _ = terminate.recv() => return Ok(ExitCode::from(143)),
+                signal = exits.next() => {
+                    // An interrupt is Ctrl-C, which is a way to quit.
+                    if signal == SignalKind::interrupt() {
+                        return Ok(ExitCode::SUCCESS);
+                    }
+                    return Ok(terminal::exit_code(signal));
+                }
             }
         }
     }
 }
 
-/// Says whether there is still a reader.
-fn print_report(summary: &Summary) -> anyhow::Result<bool> {
-    let columns = terminal::size().map(|(_, columns)| columns);
-    terminal::offer(&terminal::text(&view::report(summary, columns)))
+fn report(summary: &Summary) -> String {
+    let columns = terminal::size().map(|size| size.columns);
+    terminal::text(&view::report(summary, columns))
+}
+
+fn draw(screen: &FullScreen, summary: &Summary) -> Result<(), OutputError> {
+    match terminal::size() {
+        Some(size) => screen.draw(&view::frame(summary, size.rows, size.safe_width())),
+        None => Ok(()),
+    }
 }

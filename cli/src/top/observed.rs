@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
-
-use anyhow::bail;
+use std::time::Duration;
 
 use super::history::Measured;
 
@@ -17,6 +16,17 @@ pub(super) struct Observed {
     pub(super) declared: Vec<Declared>,
     /// Why this may not be all.
     pub(super) warnings: Vec<String>,
+}
+
+impl Observed {
+    /// Whether every replica has been measured for `window`, or cannot be.
+    pub(super) fn covers(&self, window: Duration) -> bool {
+        self.replicas.iter().all(|replica| match &replica.contact {
+            Contact::Connecting => false,
+            Contact::Answering(measured) => measured.covers(window),
+            _ => true,
+        })
+    }
 }
 
 /// Both names are empty for a `--url` that has never named its stage.
@@ -46,6 +56,8 @@ pub(super) struct Replica {
     pub(super) name: String,
     pub(super) stage: StageName,
     pub(super) is_terminating: bool,
+    /// Where in its pod the sidecar serves its status. A `--url` has a port of its own.
+    pub(super) pod_port: Option<u16>,
     pub(super) contact: Contact,
 }
 
@@ -58,6 +70,15 @@ pub(super) enum Contact {
     Starting,
     NotRunning(String),
     NoSidecar,
+}
+
+impl Replica {
+    pub(super) fn measured(&self) -> Option<&Measured> {
+        match &self.contact {
+            Contact::Answering(measured) => Some(measured),
+            _ => None,
+        }
+    }
 }
 
 /// What a Pipeline says of one of its stages.
@@ -78,24 +99,29 @@ pub(super) struct Filter {
     pub(super) stage: Option<String>,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("no sidecar there runs that Pipeline and stage; they run {}", found.join(", "))]
+pub(super) struct WrongStage {
+    found: Vec<String>,
+}
+
 impl Filter {
     /// A sidecar that has not named its stage may yet be the one that was asked for.
     pub(super) fn admits(&self, name: &StageName) -> bool {
-        let fits = |wanted: &Option<String>, found| wanted.as_ref().is_none_or(|it| it == found);
+        let fits =
+            |wanted: &Option<String>, found| wanted.as_ref().is_none_or(|name| name == found);
         name.pipeline.is_empty()
             || (fits(&self.pipeline, &name.pipeline) && fits(&self.stage, &name.stage))
     }
 
     /// Fails if there are replicas and all belong to other stages.
-    pub(super) fn check(&self, observed: &Observed) -> anyhow::Result<()> {
-        let found: BTreeSet<_> = observed.replicas.iter().map(|it| &it.stage).collect();
-        if !found.is_empty() && !found.iter().any(|name| self.admits(name)) {
-            let found: Vec<_> = found.iter().map(ToString::to_string).collect();
-            bail!(
-                "no sidecar there runs that Pipeline and stage; they run {}",
-                found.join(", ")
-            );
+    pub(super) fn check(&self, observed: &Observed) -> Result<(), WrongStage> {
+        let replicas = observed.replicas.iter();
+        let found: BTreeSet<_> = replicas.map(|replica| &replica.stage).collect();
+        if found.is_empty() || found.iter().any(|name| self.admits(name)) {
+            return Ok(());
         }
-        Ok(())
+        let found = found.iter().map(ToString::to_string).collect();
+        Err(WrongStage { found })
     }
 }

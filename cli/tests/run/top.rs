@@ -147,7 +147,7 @@ fn servers_that_are_no_sidecars_are_named_and_do_not_hide_one_that_is() {
     );
     for (url, reason) in &bad {
         let mut replicas = stages[1]["replicas"].as_array().unwrap().iter();
-        let replica = replicas.find(|it| it["name"] == **url).unwrap();
+        let replica = replicas.find(|replica| replica["name"] == **url).unwrap();
         assert!(
             replica["reason"].as_str().unwrap().contains(reason),
             "{replica}"

@@ -1,10 +1,11 @@
-//! `weir top` on a pseudo-terminal.
+//! `weir top` and `weir demo` on a pseudo-terminal.
 
 use std::fs::File;
 use std::io::{Read, Write};
 use std::process::{Child, Command};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process};
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 use rustix::termios::{LocalModes, Winsize, tcgetattr, tcsetwinsize};
@@ -37,7 +38,7 @@ impl Terminal {
         std::thread::spawn(move || {
             let mut bytes = [0; 4096];
             while let Ok(count @ 1..) = display.read(&mut bytes) {
-                sink.lock().unwrap().extend(&bytes[..count]);
+                sink.lock().extend(&bytes[..count]);
             }
         });
         Self {
@@ -49,7 +50,7 @@ impl Terminal {
     }
 
     fn text(&self) -> String {
-        String::from_utf8_lossy(&self.received.lock().unwrap()).into_owned()
+        String::from_utf8_lossy(&self.received.lock()).into_owned()
     }
 
     /// The newest whole frame.
@@ -125,7 +126,45 @@ fn it_follows_the_terminals_size_and_has_colour_unless_told_not_to() {
     plain.signal(Signal::WINCH);
     until("a small frame", || {
         let frame = console::strip_ansi_codes(&plain.frame()).into_owned();
-        let fits = frame.lines().count() <= 4 && frame.lines().all(|it| it.chars().count() < 30);
+        let fits =
+            frame.lines().count() <= 4 && frame.lines().all(|line| line.chars().count() < 30);
         fits && frame.contains("Keeping up")
     });
+}
+
+#[test]
+fn the_other_signals_that_end_it_restore_the_terminal_too() {
+    let rig = Rig::new();
+    let weir = rig.run(&[]);
+    for (signal, code) in [(Signal::INT, 0), (Signal::HUP, 129), (Signal::QUIT, 131)] {
+        let mut terminal = Terminal::run(&mut top(&[&url(&weir)]));
+        until("a frame", || terminal.text().contains("q quits"));
+        terminal.signal(signal);
+        let exit = eventually("its exit", || terminal.child.try_wait().unwrap());
+        assert_eq!(exit.code(), Some(code));
+        until("the screen", || terminal.text().ends_with(RESTORED));
+        assert!(terminal.echoes());
+    }
+}
+
+#[test]
+fn an_error_restores_the_terminal() {
+    let rig = Rig::new();
+    let weir = rig.run(&[]);
+    let mut terminal = Terminal::run(top(&[&url(&weir)]).arg("another-pipeline"));
+    let exit = eventually("its exit", || terminal.child.try_wait().unwrap());
+    assert_eq!(exit.code(), Some(1));
+    until("the screen", || terminal.text().ends_with(RESTORED));
+    assert!(terminal.echoes());
+}
+
+#[test]
+fn the_demo_redraws_in_place_and_shows_the_cursor_again() {
+    let mut terminal = Terminal::run(Command::new(env!("CARGO_BIN_EXE_weir")).arg("demo"));
+    let up_one_frame = "\x1b[12A";
+    until("a second frame", || terminal.text().contains(up_one_frame));
+    terminal.signal(Signal::INT);
+    let exit = eventually("its exit", || terminal.child.try_wait().unwrap());
+    assert_eq!(exit.code(), Some(130));
+    until("the cursor", || terminal.text().ends_with("\x1b[?25h"));
 }

@@ -22,7 +22,9 @@ fn stores_orders_and_dead_letters_the_rest(rig: &Rig) {
     rig.expect_stored("orders", 18..60);
     until("every record to be settled", || {
         let partitions = status(&weir).flow.partitions;
-        partitions.iter().any(|it| it.settled_offset == Some(60))
+        partitions
+            .iter()
+            .any(|partition| partition.settled_offset == Some(60))
     });
     assert_eq!(rig.stored("orders").len(), 57);
 

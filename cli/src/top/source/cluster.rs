@@ -1,76 +1,78 @@
 //! Sidecars in a cluster: listed by their labels, and reached by port-forward.
 
-use std::io::ErrorKind;
-use std::path::PathBuf;
+use std::collections::BTreeSet;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, bail};
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::jiff::Timestamp;
-use kube::api::{ApiResource, DynamicObject, ListParams};
-use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+use kube::api::{ApiResource, DynamicObject, ListParams, Portforwarder};
 use kube::{Api, Client, Config};
 use tokio::sync::watch;
-use weir_policy::{PIPELINE_LABEL, Pipeline, STAGE_LABEL};
+use tokio::time::timeout;
+use weir_policy::internal::{PIPELINE_LABEL, Pipeline, STAGE_LABEL};
 
-use super::connection::{Connection, PORT};
-use super::{objects, within};
+use super::kubeconfig::NoCluster;
+use super::objects;
 use crate::top::observed::{Filter, Observed};
 
-const MOST_PODS: u32 = 500;
-const LIST_EVERY: Duration = Duration::from_secs(3);
+const MAX_PODS: u32 = 500;
+const LIST_INTERVAL: Duration = Duration::from_secs(3);
 const LIST_TIMEOUT: Duration = Duration::from_secs(10);
 
-#[derive(clap::Args)]
-pub(in crate::top) struct ClusterFlags {
-    /// The namespace [default: the context's]
-    #[arg(short, long, value_name = "NAME", value_parser = crate::top::name)]
-    namespace: Option<String>,
-
-    /// The kubeconfig's context [default: the current one]
-    #[arg(long, value_name = "NAME")]
-    context: Option<String>,
-
-    /// The kubeconfig [default: $KUBECONFIG, or ~/.kube/config]
-    #[arg(long, value_name = "FILE")]
-    kubeconfig: Option<PathBuf>,
+#[derive(Debug, thiserror::Error)]
+pub(in crate::top) enum ClusterError {
+    #[error(transparent)]
+    NoCluster(#[from] NoCluster),
+    #[error("cannot use the kubeconfig: {0}")]
+    Client(Box<kube::Error>),
+    #[error("cannot list pods in namespace {namespace}: {cause}")]
+    List { namespace: String, cause: ApiError },
+    #[error(
+        "no pod in namespace {namespace} is labelled {selector} and has or needs a sidecar; {}",
+        advice_on_absence(other_stages)
+    )]
+    NoPods {
+        namespace: String,
+        selector: String,
+        other_stages: BTreeSet<String>,
+    },
 }
 
-impl ClusterFlags {
-    async fn config(&self) -> Result<Config, KubeconfigError> {
-        let file = match &self.kubeconfig {
-            Some(path) => Kubeconfig::read_from(path)?,
-            None => match usual_kubeconfig() {
-                // As with kubectl, a pod's own account serves only where there is no kubeconfig.
-                Err(error) if self.context.is_none() && is_absent(&error) => {
-                    return Config::incluster().or(Err(error));
-                }
-                file => file?,
-            },
-        };
-        let options = KubeConfigOptions {
-            context: self.context.clone(),
-            ..KubeConfigOptions::default()
-        };
-        Config::from_custom_kubeconfig(file, &options).await
+fn advice_on_absence(other_stages: &BTreeSet<String>) -> String {
+    if other_stages.is_empty() {
+        return "label the stage's pods, or set --namespace".to_owned();
     }
+    let names: Vec<_> = other_stages.iter().map(String::as_str).collect();
+    format!("there are pods of {}", names.join(", "))
 }
 
-/// kubectl skips the files in `$KUBECONFIG` that are missing, and kube does not.
-fn usual_kubeconfig() -> Result<Kubeconfig, KubeconfigError> {
-    let paths = std::env::var_os("KUBECONFIG").unwrap_or_default();
-    let present = std::env::split_paths(&paths).filter(|path| path.exists());
-    let merged = present
-        .map(Kubeconfig::read_from)
-        .reduce(|all, next| all?.merge(next?));
-    merged.unwrap_or_else(Kubeconfig::read)
+#[derive(Debug, thiserror::Error)]
+pub(super) enum ForwardError {
+    #[error(
+        "you may not port-forward; ask for get and create on pods/portforward in namespace \
+         {namespace}"
+    )]
+    Forbidden { namespace: String },
+    #[error("cannot port-forward: {0}")]
+    Api(ApiError),
 }
 
-fn is_absent(error: &KubeconfigError) -> bool {
-    match error {
-        KubeconfigError::ReadConfig(error, _) => error.kind() == ErrorKind::NotFound,
-        error => matches!(error, KubeconfigError::FindPath),
-    }
+/// A message in one of these is the API server's.
+#[derive(Debug, thiserror::Error)]
+pub(in crate::top) enum ApiError {
+    #[error("the cluster refuses the kubeconfig's credentials; log in again")]
+    Unauthorized,
+    #[error("{message}; ask for list on pods, or set --namespace")]
+    Forbidden { message: String },
+    #[error("{message}")]
+    Refused { message: String },
+    #[error("cannot reach the cluster at {server}: {}; check --context", cause.root_cause())]
+    Unreachable {
+        server: String,
+        cause: anyhow::Error,
+    },
+    #[error("no answer from the cluster at {server} within {} s", LIST_TIMEOUT.as_secs())]
+    Timeout { server: String },
 }
 
 #[derive(Clone)]
@@ -83,22 +85,13 @@ pub(super) struct Cluster {
 }
 
 impl Cluster {
-    pub(super) async fn find(flags: &ClusterFlags) -> anyhow::Result<Self> {
-        let mut config = flags.config().await.map_err(|error| {
-            // After its first line, a parser's error quotes the file, which holds credentials.
-            let error = error.to_string();
-            anyhow!(
-                "found no cluster: {}; name one with --kubeconfig and --context, or a sidecar \
-                 with --url",
-                error.lines().next().unwrap_or_default()
-            )
-        })?;
+    pub(super) fn new(mut config: Config) -> Result<Self, ClusterError> {
         // Everything is asked again soon, and a retry would turn a clear error into a timeout.
         config.default_retry = false;
         let server = config.cluster_url.to_string();
-        let namespace = (flags.namespace.clone()).unwrap_or(config.default_namespace.clone());
-        let client = Client::try_from(config);
-        let client = client.map_err(|error| anyhow!("cannot use the kubeconfig: {error}"))?;
+        let namespace = config.default_namespace.clone();
+        let client =
+            Client::try_from(config).map_err(|error| ClusterError::Client(error.into()))?;
         let kind = ApiResource::erase::<Pipeline>(&());
         Ok(Self {
             pods: Api::namespaced(client.clone(), &namespace),
@@ -112,106 +105,107 @@ impl Cluster {
     pub(super) async fn follow(
         &self,
         filter: &Filter,
-    ) -> anyhow::Result<watch::Receiver<Observed>> {
+    ) -> Result<watch::Receiver<Observed>, ClusterError> {
         let first = self.list(filter).await?;
         if first.replicas.is_empty() {
-            return Err(self.explain_absence(filter).await);
+            let all = self.list(&Filter::default()).await.unwrap_or_default();
+            let stages = all.replicas.iter().map(|replica| replica.stage.to_string());
+            return Err(ClusterError::NoPods {
+                namespace: self.namespace.clone(),
+                selector: selector(filter),
+                other_stages: stages.collect(),
+            });
         }
         let (listing, receiver) = watch::channel(first);
-        let (cluster, filter) = (self.clone(), filter.clone());
+        let cluster = self.clone();
+        let filter = filter.clone();
         tokio::spawn(async move {
             while !listing.is_closed() {
-                tokio::time::sleep(LIST_EVERY).await;
+                tokio::time::sleep(LIST_INTERVAL).await;
                 let listed = cluster.list(&filter).await;
                 listing.send_modify(|known| match listed {
                     Ok(listed) => *known = listed,
-                    Err(error) => known.warnings = vec![format!("{error:#}")],
+                    Err(error) => known.warnings = vec![error.to_string()],
                 });
             }
         });
         Ok(receiver)
     }
 
-    async fn list(&self, filter: &Filter) -> anyhow::Result<Observed> {
-        let (selector, namespace) = (selector(filter), &self.namespace);
-        let params = ListParams::default().labels(&selector).limit(MOST_PODS);
-        let pods = async { self.pods.list(&params).await.map_err(|it| self.explain(it)) };
-        let silent = format!("no answer from the cluster at {}", self.server);
+    pub(super) async fn port_forward(
+        &self,
+        pod: &str,
+        port: u16,
+    ) -> Result<Portforwarder, ForwardError> {
+        let outcome = self.pods.portforward(pod, &[port]).await;
+        outcome.map_err(|error| match self.classify(error) {
+            ApiError::Forbidden { .. } => ForwardError::Forbidden {
+                namespace: self.namespace.clone(),
+            },
+            other => ForwardError::Api(other),
+        })
+    }
+
+    async fn list(&self, filter: &Filter) -> Result<Observed, ClusterError> {
+        let all = ListParams::default().limit(MAX_PODS);
+        let of_pods = all.clone().labels(&selector(filter));
+        let of_pipelines = match &filter.pipeline {
+            Some(name) => all.fields(&format!("metadata.name={name}")),
+            None => all,
+        };
         let (pods, pipelines) = tokio::join!(
-            within(LIST_TIMEOUT, &silent, pods),
-            within(LIST_TIMEOUT, &silent, self.list_pipelines(filter))
+            self.ask(self.pods.list(&of_pods)),
+            self.ask(self.pipelines.list(&of_pipelines))
         );
-        let pods = pods.with_context(|| format!("cannot list pods in namespace {namespace}"))?;
-        // The view is poorer without them, but it stands.
-        let pipelines = pipelines.unwrap_or_default();
+        let pods = pods.map_err(|cause| ClusterError::List {
+            namespace: self.namespace.clone(),
+            cause,
+        })?;
+        // The view only shows less without them.
+        let pipelines = pipelines.map(|list| list.items).unwrap_or_default();
         let mut observed = objects::observe(&pods.items, &pipelines, Timestamp::now());
-        observed.namespace = Some(namespace.clone());
-        if pods.metadata.continue_.is_some_and(|it| !it.is_empty()) {
+        observed.namespace = Some(self.namespace.clone());
+        let next_page = pods.metadata.continue_.unwrap_or_default();
+        if !next_page.is_empty() {
             observed.warnings.push(format!(
-                "only the first {MOST_PODS} pods are read; name a Pipeline and a --stage"
+                "only the first {MAX_PODS} pods are read; name a Pipeline and a --stage"
             ));
         }
         Ok(observed)
     }
 
-    async fn list_pipelines(&self, filter: &Filter) -> anyhow::Result<Vec<DynamicObject>> {
-        let mut params = ListParams::default().limit(MOST_PODS);
-        params.field_selector = (filter.pipeline.as_ref()).map(|it| format!("metadata.name={it}"));
-        Ok(self.pipelines.list(&params).await?.items)
-    }
-
-    fn explain(&self, error: kube::Error) -> anyhow::Error {
-        match error {
-            kube::Error::Api(status) if status.code == 401 => {
-                anyhow!("the cluster refuses the kubeconfig's credentials; log in again")
-            }
-            kube::Error::Api(status) if status.code == 403 => {
-                anyhow!(
-                    "{}; ask for list on pods, or set --namespace",
-                    status.message
-                )
-            }
-            kube::Error::Api(status) => anyhow!(status.message),
-            error => anyhow!(
-                "cannot reach the cluster at {}: {}; check --context",
-                self.server,
-                anyhow!(error).root_cause()
-            ),
+    async fn ask<T>(&self, request: impl Future<Output = kube::Result<T>>) -> Result<T, ApiError> {
+        match timeout(LIST_TIMEOUT, request).await {
+            Ok(outcome) => outcome.map_err(|error| self.classify(error)),
+            Err(_) => Err(ApiError::Timeout {
+                server: self.server.clone(),
+            }),
         }
     }
 
-    async fn explain_absence(&self, filter: &Filter) -> anyhow::Error {
-        let all = self.list(&Filter::default()).await.unwrap_or_default();
-        let mut stages: Vec<_> = all.replicas.iter().map(|it| it.stage.to_string()).collect();
-        stages.sort();
-        stages.dedup();
-        let fix = match &stages[..] {
-            [] => "label the stage's pods, or set --namespace".to_owned(),
-            _ => format!("there are pods of {}", stages.join(", ")),
+    fn classify(&self, error: kube::Error) -> ApiError {
+        let kube::Error::Api(status) = error else {
+            return ApiError::Unreachable {
+                server: self.server.clone(),
+                cause: error.into(),
+            };
         };
-        anyhow!(
-            "no pod in namespace {} is labelled {} and has or needs a sidecar; {fix}",
-            self.namespace,
-            selector(filter)
-        )
-    }
-
-    pub(super) async fn connect(&self, pod: &str) -> anyhow::Result<Connection> {
-        match self.pods.portforward(pod, &[PORT]).await {
-            Ok(forwarder) => Connection::through(forwarder).await,
-            Err(kube::Error::Api(status)) if status.code == 403 => bail!(
-                "you may not port-forward; ask for get and create on pods/portforward in \
-                 namespace {}",
-                self.namespace
-            ),
-            Err(error) => Err(self.explain(error).context("cannot port-forward")),
+        let message = status.message;
+        match status.code {
+            401 => ApiError::Unauthorized,
+            403 => ApiError::Forbidden { message },
+            _ => ApiError::Refused { message },
         }
     }
 }
 
 fn selector(filter: &Filter) -> String {
-    let pipeline = (filter.pipeline.as_ref()).map(|name| format!("={name}"));
-    let stage = (filter.stage.as_ref()).map(|name| format!(",{STAGE_LABEL}={name}"));
-    let (pipeline, stage) = (pipeline.unwrap_or_default(), stage.unwrap_or_default());
-    format!("{PIPELINE_LABEL}{pipeline}{stage}")
+    let mut selector = PIPELINE_LABEL.to_owned();
+    if let Some(pipeline) = &filter.pipeline {
+        selector += &format!("={pipeline}");
+    }
+    if let Some(stage) = &filter.stage {
+        selector += &format!(",{STAGE_LABEL}={stage}");
+    }
+    selector
 }

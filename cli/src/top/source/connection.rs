@@ -1,29 +1,57 @@
 //! One HTTP connection to a sidecar, kept for as long as it works. Nothing in a reply is trusted.
 
+use std::io;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, bail, ensure};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use http_body_util::{BodyExt, Empty, LengthLimitError, Limited};
-use hyper::Request;
 use hyper::body::Bytes;
 use hyper::client::conn::http1::{SendRequest, handshake};
 use hyper::header::HOST;
+use hyper::{Request, StatusCode};
 use hyper_util::rt::TokioIo;
 use kube::api::Portforwarder;
 use tokio::io::{AsyncRead, AsyncWrite};
-use weir_policy::status::{STATUS_VERSION, SidecarStatus};
+use weir_policy::internal::status::{STATUS_VERSION, SidecarStatus};
 
-/// The port of a pod's sidecar.
-pub(super) const PORT: u16 = 9470;
-
-const MOST_MIB: usize = 4;
-const MOST_PARTITIONS: usize = 20_000;
-const MOST_FAILING: usize = 100;
+const MAX_STATUS_MIB: usize = 4;
+const MAX_PARTITIONS: usize = 20_000;
+const MAX_FAILING: usize = 100;
 
 /// How long after a port-forward has closed the kubelet's reason may come.
-const LAST_WORDS: Duration = Duration::from_millis(200);
+const TUNNEL_ERROR_TIMEOUT: Duration = Duration::from_millis(200);
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum ConnectionError {
+    #[error("cannot connect")]
+    Connect(#[source] io::Error),
+    #[error("the port-forward lacks its port")]
+    NoPort,
+    #[error("nothing listens on the pod's port {port}; check the sidecar's --listen")]
+    NotListening { port: u16 },
+    /// In the kubelet's words.
+    #[error("{0}")]
+    Tunnel(String),
+    #[error(transparent)]
+    Request(#[from] hyper::http::Error),
+    #[error("no HTTP answer")]
+    NotHttp(#[from] hyper::Error),
+    #[error("{path} answers {code}")]
+    Refused { path: String, code: StatusCode },
+    #[error("the status is over {MAX_STATUS_MIB} MiB")]
+    TooLarge,
+    #[error("the status broke off: {0}")]
+    BrokeOff(Box<dyn std::error::Error + Send + Sync>),
+    #[error("the answer is not a Weir sidecar's status")]
+    NotAStatus(#[from] serde_json::Error),
+    #[error(
+        "the status has version {0}, not {STATUS_VERSION}; use the weir of the sidecar's release"
+    )]
+    OtherVersion(u32),
+    #[error("the status lists over {MAX_PARTITIONS} partitions or {MAX_FAILING} failing records")]
+    TooManyEntries,
+}
 
 pub(super) struct Connection {
     sender: SendRequest<Empty<Bytes>>,
@@ -34,6 +62,7 @@ pub(super) struct Connection {
 
 struct Tunnel {
     forwarder: Portforwarder,
+    port: u16,
     error: BoxFuture<'static, Option<String>>,
 }
 
@@ -49,7 +78,7 @@ impl Connection {
         stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
         host: &str,
         prefix: &str,
-    ) -> anyhow::Result<Self> {
+    ) -> Result<Self, ConnectionError> {
         let (sender, connection) = handshake(TokioIo::new(stream)).await?;
         // It ends with the sender, through which its errors come too.
         tokio::spawn(connection);
@@ -61,12 +90,20 @@ impl Connection {
         })
     }
 
-    pub(super) async fn through(mut forwarder: Portforwarder) -> anyhow::Result<Self> {
-        let ends = forwarder.take_stream(PORT).zip(forwarder.take_error(PORT));
-        let (stream, error) = ends.context("the port-forward lacks its port")?;
+    pub(super) async fn through(
+        mut forwarder: Portforwarder,
+        port: u16,
+    ) -> Result<Self, ConnectionError> {
+        let stream = forwarder.take_stream(port);
+        let error = forwarder.take_error(port);
+        let (stream, error) = stream.zip(error).ok_or(ConnectionError::NoPort)?;
         let error = error.boxed();
-        let tunnel = Some(Tunnel { forwarder, error });
-        let connection = Self::over(stream, &format!("localhost:{PORT}"), "").await?;
+        let tunnel = Some(Tunnel {
+            forwarder,
+            port,
+            error,
+        });
+        let connection = Self::over(stream, &format!("localhost:{port}"), "").await?;
         Ok(Self {
             tunnel,
             ..connection
@@ -77,7 +114,7 @@ impl Connection {
         self.sender.is_closed()
     }
 
-    pub(super) async fn status(&mut self) -> anyhow::Result<SidecarStatus> {
+    pub(super) async fn status(&mut self) -> Result<SidecarStatus, ConnectionError> {
         let request = Request::get(&self.path).header(HOST, &self.host);
         let request = request.body(Empty::new())?;
         let sent = async {
@@ -89,50 +126,46 @@ impl Connection {
             Err(error) => return Err(self.explain(error).await),
         };
         let code = response.status();
-        ensure!(code.is_success(), "{} answers {code}", self.path);
-        match Limited::new(response, MOST_MIB << 20).collect().await {
+        if !code.is_success() {
+            let path = self.path.clone();
+            return Err(ConnectionError::Refused { path, code });
+        }
+        match Limited::new(response, MAX_STATUS_MIB << 20).collect().await {
             Ok(body) => decode(&body.to_bytes()),
-            Err(error) if error.is::<LengthLimitError>() => {
-                bail!("the status is over {MOST_MIB} MiB")
-            }
-            Err(error) => bail!("the status broke off: {error}"),
+            Err(error) if error.is::<LengthLimitError>() => Err(ConnectionError::TooLarge),
+            Err(error) => Err(ConnectionError::BrokeOff(error)),
         }
     }
 
-    async fn explain(&mut self, error: hyper::Error) -> anyhow::Error {
-        let last_words = match self.tunnel.take() {
-            Some(mut tunnel) => tokio::time::timeout(LAST_WORDS, &mut tunnel.error).await,
-            None => Ok(None),
+    /// The kubelet knows better than hyper why a port-forward has closed.
+    async fn explain(&mut self, error: hyper::Error) -> ConnectionError {
+        let Some(mut tunnel) = self.tunnel.take() else {
+            return error.into();
         };
-        match last_words {
+        match tokio::time::timeout(TUNNEL_ERROR_TIMEOUT, &mut tunnel.error).await {
             Ok(Some(reason)) if reason.contains("connection refused") => {
-                anyhow!("nothing listens on the pod's port {PORT}; check the sidecar's --listen")
+                ConnectionError::NotListening { port: tunnel.port }
             }
-            Ok(Some(reason)) => anyhow!(reason),
-            _ => anyhow!(error).context("no HTTP answer"),
+            Ok(Some(reason)) => ConnectionError::Tunnel(reason),
+            _ => error.into(),
         }
     }
 }
 
-fn decode(body: &[u8]) -> anyhow::Result<SidecarStatus> {
-    const FOREIGN: &str = "the answer is not a Weir sidecar's status";
-
+fn decode(body: &[u8]) -> Result<SidecarStatus, ConnectionError> {
     // Read first, since another version's fields may have other types.
     #[derive(serde::Deserialize)]
     struct Versioned {
         version: u32,
     }
-    let Versioned { version } = serde_json::from_slice(body).context(FOREIGN)?;
-    ensure!(
-        version == STATUS_VERSION,
-        "the status has version {version}, not {STATUS_VERSION}; use the weir of the sidecar's release"
-    );
-    let status: SidecarStatus = serde_json::from_slice(body).context(FOREIGN)?;
-    ensure!(
-        status.flow.partitions.len() <= MOST_PARTITIONS
-            && status.flow.failing.len() <= MOST_FAILING,
-        "the status lists over {MOST_PARTITIONS} partitions or {MOST_FAILING} failing records"
-    );
+    let Versioned { version } = serde_json::from_slice(body)?;
+    if version != STATUS_VERSION {
+        return Err(ConnectionError::OtherVersion(version));
+    }
+    let status: SidecarStatus = serde_json::from_slice(body)?;
+    if status.flow.partitions.len() > MAX_PARTITIONS || status.flow.failing.len() > MAX_FAILING {
+        return Err(ConnectionError::TooManyEntries);
+    }
     Ok(status)
 }
 
@@ -147,7 +180,7 @@ mod tests {
             assert!(error(foreign).contains("not a Weir sidecar"), "{foreign}");
         }
         assert!(error(r#"{"version": 2, "lag": "high"}"#).contains("version 2"));
-        let many = "{},".repeat(MOST_PARTITIONS);
+        let many = "{},".repeat(MAX_PARTITIONS);
         let many = format!(r#"{{"version": 1, "partitions": [{many}{{}}]}}"#);
         assert!(error(&many).contains("over 20000 partitions"));
         let newer = decode(br#"{"version": 1, "lag": 7, "limit": "New", "new": 1}"#);

@@ -1,29 +1,29 @@
 //! What pods and Pipelines say, before any sidecar is asked.
 
-use k8s_openapi::api::core::v1::{Container, Pod};
+use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
 use kube::api::DynamicObject;
 use serde_json::Value;
-use weir_policy::{JOB_LABEL, PIPELINE_LABEL, STAGE_LABEL};
+use weir_policy::internal::sidecar::{INJECT_LABEL, Sidecar};
+use weir_policy::internal::{JOB_LABEL, PIPELINE_LABEL, STAGE_LABEL};
 
-use super::connection::PORT;
 use crate::top::observed::{Contact, Declared, Observed, Replica, StageName};
-
-const INJECT_LABEL: &str = "weir.dev/inject";
-const SIDECAR: &str = "weir";
 
 /// Every new pod passes through these states. One that stays there lacks something.
 const STARTING: [&str; 3] = ["Pending", "ContainerCreating", "PodInitializing"];
 const TIME_TO_START: SignedDuration = SignedDuration::from_mins(1);
 
 pub(super) fn observe(pods: &[Pod], pipelines: &[DynamicObject], now: Timestamp) -> Observed {
-    let (mut declared, mut config_map_only) = (Vec::new(), Vec::new());
+    let mut declared = Vec::new();
+    let mut config_map_only = Vec::new();
     for pipeline in pipelines {
         for stage in items(&pipeline.data["spec"]["stages"]) {
-            match declare(pipeline, stage) {
-                it if stage["deliver"].is_null() => config_map_only.push(it.name),
-                it => declared.push(it),
+            let declaration = declare(pipeline, stage);
+            if stage["deliver"].is_null() {
+                config_map_only.push(declaration.name);
+            } else {
+                declared.push(declaration);
             }
         }
     }
@@ -44,8 +44,8 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
 fn declare(pipeline: &DynamicObject, stage: &Value) -> Declared {
     let status = &pipeline.data["status"];
     let text = |value: &Value| value.as_str().map(str::to_owned);
-    let published = items(&status["stages"]).find(|it| it["name"] == stage["name"]);
-    let is_stalled = |it: &&Value| it["type"] == "Stalled" && it["status"] == "True";
+    let published = items(&status["stages"]).find(|entry| entry["name"] == stage["name"]);
+    let is_stalled = |entry: &&Value| entry["type"] == "Stalled" && entry["status"] == "True";
     let stalled = items(&status["conditions"]).find(is_stalled);
     Declared {
         name: StageName {
@@ -53,28 +53,31 @@ fn declare(pipeline: &DynamicObject, stage: &Value) -> Declared {
             stage: text(&stage["name"]).unwrap_or_default(),
             job: None,
         },
-        revision: published.and_then(|it| text(&it["revision"])),
+        revision: published.and_then(|entry| text(&entry["revision"])),
         is_adaptive: !stage["rate"]["adaptive"].is_null(),
-        stalled: stalled.and_then(|it| text(&it["message"])),
+        stalled: stalled.and_then(|condition| text(&condition["message"])),
     }
 }
 
 /// Nothing for a pod that has ended, or that is meant to have no sidecar.
 fn replica(pod: &Pod, config_map_only: &[StageName], now: Timestamp) -> Option<Replica> {
+    let status = pod.status.as_ref();
+    if let Some("Succeeded" | "Failed") = status.and_then(|status| status.phase.as_deref()) {
+        return None;
+    }
     let label = |key: &str| pod.labels().get(key).cloned().unwrap_or_default();
     let stage = StageName {
         pipeline: label(PIPELINE_LABEL),
         stage: label(STAGE_LABEL),
         job: pod.labels().get(JOB_LABEL).cloned(),
     };
-    let phase = pod.status.as_ref().and_then(|it| it.phase.as_deref());
     let created = pod.metadata.creation_timestamp.as_ref();
-    let is_new = created.is_some_and(|it| now.duration_since(it.0) < TIME_TO_START);
-    let contact = match sidecar(pod) {
-        _ if matches!(phase, Some("Succeeded" | "Failed")) => return None,
+    let is_new = created.is_some_and(|time| now.duration_since(time.0) < TIME_TO_START);
+    let sidecar = Sidecar::of(pod);
+    let contact = match sidecar {
         Some(sidecar) => match why_not_running(pod, sidecar) {
             None => Contact::Connecting,
-            Some(why) if is_new && STARTING.contains(&&why[..]) => Contact::Starting,
+            Some(why) if is_new && STARTING.contains(&why.as_str()) => Contact::Starting,
             Some(why) => Contact::NotRunning(why),
         },
         None if label(INJECT_LABEL) == "false" || config_map_only.contains(&stage) => return None,
@@ -84,37 +87,27 @@ fn replica(pod: &Pod, config_map_only: &[StageName], now: Timestamp) -> Option<R
         name: pod.name_any(),
         stage,
         is_terminating: pod.metadata.deletion_timestamp.is_some(),
+        pod_port: sidecar.map(Sidecar::status_port),
         contact,
     })
 }
 
-/// One that was written by hand may have another name, or be an ordinary container.
-fn sidecar(pod: &Pod) -> Option<&Container> {
-    let spec = pod.spec.as_ref()?;
-    let mut containers = spec
-        .init_containers
-        .iter()
-        .flatten()
-        .chain(&spec.containers);
-    containers.find(|container| {
-        let mut ports = container.ports.iter().flatten();
-        container.name == SIDECAR || ports.any(|it| it.container_port == i32::from(PORT))
-    })
+fn why_not_running(pod: &Pod, sidecar: Sidecar) -> Option<String> {
+    let state = sidecar.state().cloned().unwrap_or_default();
+    if state.running.is_some() {
+        return None;
+    }
+    let waiting = state.waiting.and_then(|waiting| waiting.reason);
+    let terminated = state.terminated.and_then(|terminated| terminated.reason);
+    let reason = waiting.or(terminated).or_else(|| why_unscheduled(pod));
+    Some(reason.unwrap_or_else(|| "Pending".to_owned()))
 }
 
-/// The pod's phase will not do: a native sidecar runs while its pod is still Pending.
-fn why_not_running(pod: &Pod, sidecar: &Container) -> Option<String> {
-    let status = pod.status.clone().unwrap_or_default();
-    let lists = [status.init_container_statuses, status.container_statuses];
-    let mut containers = lists.into_iter().flatten().flatten();
-    let container = containers.find(|it| it.name == sidecar.name);
-    let state = container.and_then(|it| it.state).unwrap_or_default();
-    let mut conditions = status.conditions.into_iter().flatten();
-    let unscheduled = conditions.find(|it| it.type_ == "PodScheduled" && it.status == "False");
-    let reason = (state.waiting.and_then(|it| it.reason))
-        .or(state.terminated.and_then(|it| it.reason))
-        .or(unscheduled.and_then(|it| it.reason));
-    (state.running.is_none()).then(|| reason.unwrap_or_else(|| "Pending".to_owned()))
+fn why_unscheduled(pod: &Pod) -> Option<String> {
+    let mut conditions = pod.status.as_ref()?.conditions.iter().flatten();
+    let unscheduled = conditions
+        .find(|condition| condition.type_ == "PodScheduled" && condition.status == "False")?;
+    unscheduled.reason.clone()
 }
 
 #[cfg(test)]
@@ -189,6 +182,14 @@ mod tests {
         let status = json!({"containerStatuses": [{"name": "own", "state": {"running": {}}}]});
         let found = contact(pod("index", spec, status));
         assert!(matches!(found, Some(Contact::Connecting)));
+    }
+
+    #[test]
+    fn a_sidecar_is_read_on_the_port_that_it_names() {
+        let ports = json!([{"name": "weir-status", "containerPort": 81}]);
+        let spec = json!({"containers": [{"name": "own", "ports": ports}]});
+        let observed = observe(&[pod("index", spec, json!({}))], &[], Timestamp::UNIX_EPOCH);
+        assert_eq!(observed.replicas[0].pod_port, Some(81));
     }
 
     #[test]

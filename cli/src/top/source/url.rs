@@ -2,11 +2,10 @@
 
 use std::str::FromStr;
 
-use anyhow::Context;
 use hyper::Uri;
 use tokio::net::TcpStream;
 
-use super::connection::Connection;
+use super::connection::{Connection, ConnectionError};
 
 const EXPECTED: &str = "write it as the sidecar logs it, such as http://127.0.0.1:9470/status";
 
@@ -18,28 +17,35 @@ pub(in crate::top) struct Url {
     prefix: String,
 }
 
-impl FromStr for Url {
-    type Err = String;
+#[derive(Debug, thiserror::Error)]
+pub(in crate::top) enum UrlError {
+    #[error("a sidecar serves plain HTTP; {EXPECTED}")]
+    Scheme,
+    #[error("{EXPECTED}")]
+    Malformed,
+    #[error("it takes a host and a port, and no user or query; {EXPECTED}")]
+    Parts,
+}
 
-    fn from_str(text: &str) -> Result<Self, String> {
+impl FromStr for Url {
+    type Err = UrlError;
+
+    fn from_str(text: &str) -> Result<Self, UrlError> {
         let rest = match text.split_once("://") {
             None => text,
             Some(("http", rest)) => rest,
-            Some(_) => return Err(format!("a sidecar serves plain HTTP; {EXPECTED}")),
+            Some(_) => return Err(UrlError::Scheme),
         };
-        let uri: Uri = (format!("http://{rest}").parse()).map_err(|_| EXPECTED)?;
-        match (uri.host(), uri.port_u16()) {
-            (Some(host), Some(port)) if !host.is_empty() && !rest.contains(['@', '?']) => {
-                let path = uri.path().trim_end_matches('/');
-                Ok(Self {
-                    address: format!("{host}:{port}"),
-                    prefix: path.strip_suffix("/status").unwrap_or(path).to_owned(),
-                })
-            }
-            _ => Err(format!(
-                "it takes a host and a port, and no user or query; {EXPECTED}"
-            )),
+        let uri = Uri::try_from(format!("http://{rest}")).map_err(|_| UrlError::Malformed)?;
+        let (host, port) = uri.host().zip(uri.port_u16()).ok_or(UrlError::Parts)?;
+        if host.is_empty() || rest.contains(['@', '?']) {
+            return Err(UrlError::Parts);
         }
+        let path = uri.path().trim_end_matches('/');
+        Ok(Self {
+            address: format!("{host}:{port}"),
+            prefix: path.strip_suffix("/status").unwrap_or(path).to_owned(),
+        })
     }
 }
 
@@ -48,9 +54,9 @@ impl Url {
         format!("{}{}", self.address, self.prefix)
     }
 
-    pub(super) async fn connect(&self) -> anyhow::Result<Connection> {
+    pub(super) async fn connect(&self) -> Result<Connection, ConnectionError> {
         let stream = TcpStream::connect(&self.address).await;
-        let stream = stream.context("cannot connect")?;
+        let stream = stream.map_err(ConnectionError::Connect)?;
         Connection::over(stream, &self.address, &self.prefix).await
     }
 }
@@ -81,7 +87,10 @@ mod tests {
             "h :81",
         ] {
             assert!(
-                text.parse::<Url>().unwrap_err().contains(EXPECTED),
+                text.parse::<Url>()
+                    .unwrap_err()
+                    .to_string()
+                    .contains(EXPECTED),
                 "{text}"
             );
         }

@@ -2,13 +2,11 @@
 
 use std::cmp::Reverse;
 
-use serde::Serialize;
-use weir_policy::status::{HeldGroup, HoldStatus};
+use weir_policy::internal::status::{HeldGroup, HoldStatus};
 
-const MOST_LISTED: usize = 10;
+const MAX_LISTED: usize = 10;
 
-#[derive(Debug, Default, Serialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Debug, Default)]
 pub(in crate::top) struct Hold {
     pub(in crate::top) records: u64,
     pub(in crate::top) groups: u64,
@@ -26,7 +24,7 @@ impl Hold {
             sum.disk_bytes = sum.disk_bytes.saturating_add(replica.disk_bytes);
             sum.oldest.extend(replica.oldest.iter().cloned());
             sum.oldest.sort_by_key(|group| Reverse(group.age_ms));
-            sum.oldest.truncate(MOST_LISTED);
+            sum.oldest.truncate(MAX_LISTED);
         }
         sum
     }

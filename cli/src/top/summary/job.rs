@@ -1,25 +1,22 @@
 //! How far a job is, and when it will be done.
 
-use serde::Serialize;
-use weir_policy::status::JobStatus;
+use weir_policy::internal::status::JobStatus;
 
-#[derive(Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Debug)]
 pub(in crate::top) struct Job {
-    #[serde(flatten)]
     pub(in crate::top) status: JobStatus,
     /// At the present rate; unset while that is zero or unknown.
     pub(in crate::top) seconds_left: Option<f64>,
 }
 
 impl Job {
-    /// Each client reports on the whole job, so the one that is furthest has the latest word.
+    /// Each client reports on the whole job, so the one that is furthest is the newest.
     pub(super) fn of<'a>(
         name: &str,
         reports: impl Iterator<Item = &'a JobStatus>,
         rate: Option<f64>,
     ) -> Self {
-        let latest = reports.max_by_key(|it| (it.done, it.total));
+        let latest = reports.max_by_key(|report| (report.done, report.total));
         let status = JobStatus {
             name: name.to_owned(),
             ..latest.cloned().unwrap_or_default()

@@ -2,12 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
-
 use crate::figures::counted;
 use crate::top::observed::{Contact, Declared, Replica};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 pub(in crate::top) struct Problem {
     pub(in crate::top) kind: Kind,
     pub(in crate::top) message: String,
@@ -16,7 +14,7 @@ pub(in crate::top) struct Problem {
 }
 
 /// In the order in which they are shown: a cause before what it may cause.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(in crate::top) enum Kind {
     PipelineStalled,
     PolicyError,
@@ -49,7 +47,7 @@ impl Kind {
 
 pub(super) fn find(declared: Option<&Declared>, replicas: &[&Replica]) -> Vec<Problem> {
     let mut found: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    if let Some(message) = declared.and_then(|it| it.stalled.clone()) {
+    if let Some(message) = declared.and_then(|declared| declared.stalled.clone()) {
         found.insert((Kind::PipelineStalled, message), Vec::new());
     }
     for replica in replicas {
@@ -80,7 +78,7 @@ fn of_replica(replica: &Replica) -> Vec<(Kind, String)> {
             return vec![(Kind::NoSidecar, message.to_owned())];
         }
     };
-    let hold_full = status.flow.hold.as_ref().and_then(|it| it.full.clone());
+    let hold_full = status.flow.hold.as_ref().and_then(|hold| hold.full.clone());
     let errors = [
         (Kind::SecretError, &status.secret_error),
         (Kind::HoldFull, &hold_full),
@@ -88,7 +86,9 @@ fn of_replica(replica: &Replica) -> Vec<(Kind, String)> {
         (Kind::KafkaError, &status.kafka_error),
         (Kind::LedgerError, &status.ledger_error),
     ];
-    let errors = (errors.into_iter()).filter_map(|(kind, error)| Some((kind, error.clone()?)));
+    let errors = errors
+        .into_iter()
+        .filter_map(|(kind, error)| Some((kind, error.clone()?)));
     let failing = status.flow.failing.iter().map(|record| {
         let attempts = counted(record.attempts as usize, "attempt");
         let message = format!("{} after {attempts}: {}", record.id, record.reason);

@@ -2,15 +2,14 @@
 
 use std::cmp::Reverse;
 
-use serde::Serialize;
-use weir_policy::status::{Limit, PartitionStatus};
+use weir_policy::internal::status::{Limit, PartitionStatus};
 
-use super::{Health, rounded, total};
+use super::rates::{rounded, total};
+use super::verdict::Health;
 use crate::top::history::{Measured, Pace};
 use crate::top::observed::{self, Contact};
 
-#[derive(Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Debug)]
 pub(in crate::top) struct Replica {
     pub(in crate::top) name: String,
     pub(in crate::top) state: State,
@@ -22,7 +21,7 @@ pub(in crate::top) struct Replica {
     pub(in crate::top) flow: Option<ReplicaFlow>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(in crate::top) enum State {
     Answering,
     Connecting,
@@ -32,8 +31,7 @@ pub(in crate::top) enum State {
     NoSidecar,
 }
 
-#[derive(Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Debug)]
 pub(in crate::top) struct ReplicaFlow {
     pub(in crate::top) limit: Limit,
     pub(in crate::top) in_flight: u32,
@@ -46,8 +44,7 @@ pub(in crate::top) struct ReplicaFlow {
     pub(in crate::top) partitions: usize,
 }
 
-#[derive(Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Debug)]
 pub(in crate::top) struct Partition {
     pub(in crate::top) topic: String,
     pub(in crate::top) partition: i32,
@@ -63,15 +60,16 @@ pub(in crate::top) struct Partition {
 
 impl Replica {
     pub(super) fn of(replica: &observed::Replica, published: Option<&String>) -> Self {
-        let (state, reason, measured) = match &replica.contact {
-            Contact::Answering(it) => (State::Answering, &it.reason[..], Some(&**it)),
-            Contact::Connecting => (State::Connecting, "", None),
-            Contact::Unreachable(why) => (State::Unreachable, &why[..], None),
-            Contact::NotRunning(why) => (State::NotRunning, &why[..], None),
-            Contact::Starting => (State::Starting, "", None),
-            Contact::NoSidecar => (State::NoSidecar, "", None),
+        let (state, reason) = match &replica.contact {
+            Contact::Answering(measured) => (State::Answering, measured.reason.as_str()),
+            Contact::Connecting => (State::Connecting, ""),
+            Contact::Unreachable(why) => (State::Unreachable, why.as_str()),
+            Contact::NotRunning(why) => (State::NotRunning, why.as_str()),
+            Contact::Starting => (State::Starting, ""),
+            Contact::NoSidecar => (State::NoSidecar, ""),
         };
-        let revision = measured.and_then(|it| it.status.revision.as_ref());
+        let measured = replica.measured();
+        let revision = measured.and_then(|measured| measured.status.revision.as_ref());
         Self {
             name: replica.name.clone(),
             state,
@@ -85,9 +83,9 @@ impl Replica {
 
     pub(super) fn rank(&self) -> impl Ord + use<> {
         let flow = self.flow.as_ref();
-        let is_failing = flow.is_none_or(|it| Health::of(it.limit) == Health::Failing);
+        let is_failing = flow.is_none_or(|flow| Health::of(flow.limit) == Health::Failing);
         let is_current = self.behind != Some(true);
-        (!is_failing, is_current, Reverse(flow.map(|it| it.lag)))
+        (!is_failing, is_current, Reverse(flow.map(|flow| flow.lag)))
     }
 }
 
@@ -98,7 +96,10 @@ impl ReplicaFlow {
             Some(ledger) => (ledger.slots, ledger.rate),
             None => (flow.max_in_flight, flow.rate),
         };
-        let rates = measured.paces.iter().map(|it| Some(it.as_ref()?.delivered));
+        let rates = measured
+            .paces
+            .iter()
+            .map(|pace| Some(pace.as_ref()?.delivered));
         Self {
             limit: measured.limit,
             in_flight: flow.in_flight,
@@ -113,23 +114,27 @@ impl ReplicaFlow {
 
 impl Partition {
     pub(super) fn all_of(replica: &observed::Replica) -> Vec<Self> {
-        let Contact::Answering(measured) = &replica.contact else {
+        let Some(measured) = replica.measured() else {
             return Vec::new();
         };
-        let row = |(it, pace): (&PartitionStatus, &Option<Pace>)| Self {
-            topic: it.topic.clone(),
-            partition: it.partition,
+        let row = |(status, pace): (&PartitionStatus, &Option<Pace>)| Self {
+            topic: status.topic.clone(),
+            partition: status.partition,
             replica: replica.name.clone(),
-            lag: it.lag,
+            lag: status.lag,
             lag_trend: pace.map(|pace| rounded(pace.lag_change)),
-            in_flight: it.in_flight,
-            share: it.share,
+            in_flight: status.in_flight,
+            share: status.share,
             rate: pace.map(|pace| rounded(pace.delivered)),
-            stalled: it.stalled,
-            skipped_offsets: it.skipped_offsets,
+            stalled: status.stalled,
+            skipped_offsets: status.skipped_offsets,
         };
         let partitions = measured.status.flow.partitions.iter();
         partitions.zip(&measured.paces).map(row).collect()
+    }
+
+    pub(in crate::top) fn total_lag(rows: &[Self]) -> u64 {
+        rows.iter().map(|row| row.lag).fold(0, u64::saturating_add)
     }
 
     pub(super) fn rank(&self) -> impl Ord {

@@ -1,9 +1,10 @@
 use serde_json::json;
-use weir_policy::status::{FailingRecord, Limit, SidecarStatus};
+use weir_policy::internal::status::{FailingRecord, Limit, SidecarStatus};
 
-use super::problems::Kind;
 use super::*;
 use crate::top::fixtures::{flowing, measure, name, observed, replica, status, summarise};
+use crate::top::json::Report;
+use crate::top::observed::Contact;
 
 fn stage(replicas: impl IntoIterator<Item = observed::Replica>) -> Stage {
     summarise(&observed(replicas)).stages.remove(0)
@@ -30,8 +31,8 @@ fn with_a_ledger_the_replicas_have_one_cap_and_one_rate() {
 
 #[test]
 fn with_scope_pod_the_limits_add_up_and_one_replica_can_be_at_its_own() {
-    let stage = stage_of(&[(Limit::Rate, 6000), (Limit::Idle, 0)], |it| {
-        it.flow.ledger = None
+    let stage = stage_of(&[(Limit::Rate, 6000), (Limit::Idle, 0)], |status| {
+        status.flow.ledger = None
     });
     assert_eq!(stage.scope, Some(Scope::Pod));
     assert_eq!(
@@ -78,8 +79,8 @@ fn at_the_cap_the_verdict_says_how_long_a_record_takes_and_who_holds_the_slots()
     );
     let advice = |change| verdict(change).advice.unwrap();
     assert!(advice(|_| ()).contains("maxInFlight"));
-    assert!(advice(|it| it.flow.awaiting_completion = 190).contains("completion events"));
-    let locked = advice(|it| it.flow.ledger.as_mut().unwrap().locked_slots = 800);
+    assert!(advice(|status| status.flow.awaiting_completion = 190).contains("completion events"));
+    let locked = advice(|status| status.flow.ledger.as_mut().unwrap().locked_slots = 800);
     assert!(locked.contains("went silent"));
 }
 
@@ -114,16 +115,16 @@ fn a_partition_in_handover_counts_once() {
 
 #[test]
 fn an_error_that_replicas_share_is_one_problem_and_comes_before_failing_records() {
-    let stage = stage_of(&[(Limit::Rate, 10), (Limit::Rate, 10)], |it| {
-        it.kafka_error = Some("cannot commit".into());
-        it.flow.failing = vec![FailingRecord {
-            id: format!("orders/{}/7", it.flow.partitions[0].partition),
+    let stage = stage_of(&[(Limit::Rate, 10), (Limit::Rate, 10)], |status| {
+        status.kafka_error = Some("cannot commit".into());
+        status.flow.failing = vec![FailingRecord {
+            id: format!("orders/{}/7", status.flow.partitions[0].partition),
             attempts: 3,
             reason: "500".into(),
         }];
     });
     let found: Vec<_> = (stage.problems.iter())
-        .map(|it| (it.kind, &it.message[..], it.replicas.len()))
+        .map(|problem| (problem.kind, &problem.message[..], problem.replicas.len()))
         .collect();
     let expected = [
         (Kind::KafkaError, "cannot commit", 2),
@@ -193,5 +194,6 @@ fn the_json_has_its_documented_shape() {
     });
     let expected = json!({"version": 1, "time": "2026-01-05T10:00:00Z", "namespace": null,
                           "warnings": [], "stages": [stage]});
-    assert_eq!(json!(summarise(&observed(replicas))), expected);
+    let summary = summarise(&observed(replicas));
+    assert_eq!(json!(Report::new(&summary)), expected);
 }

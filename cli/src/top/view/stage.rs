@@ -1,27 +1,19 @@
 //! What is said of a stage as a whole.
 
-use console::Style;
-use weir_policy::status::NO_CAP;
+use ratatui::style::Style;
+use weir_policy::internal::status::NO_CAP;
 
-use super::line::{Line, wrap};
-use super::rows::rate;
-use crate::figures::{counted, number, per_second, roughly};
+use super::colours::colour;
+use super::wrap::{paragraph, wrap};
+use crate::figures::{counted, number, per_second, rate, roughly};
+use crate::terminal::Line;
 use crate::top::summary::{Health, Hold, Job, Problem, Scope, Stage, State};
 
 /// Below this, the figures need the room of the bars.
-const WIDTH_FOR_BARS: usize = 60;
-
-pub(super) fn colour(health: Health) -> Style {
-    match health {
-        Health::Unknown => Style::new(),
-        Health::Ok => Style::new().green(),
-        Health::Limited => Style::new().yellow(),
-        Health::Failing => Style::new().red(),
-    }
-}
+const MIN_WIDTH_FOR_BARS: usize = 60;
 
 pub(super) fn title(stage: &Stage) -> Line {
-    Line::styled(stage.name().to_string(), &Style::new().bold())
+    Line::bold(stage.name.to_string())
 }
 
 pub(super) fn heading(stage: &Stage) -> Line {
@@ -39,12 +31,15 @@ pub(super) fn heading(stage: &Stage) -> Line {
 }
 
 /// The one thing to know, for when there is room for no more.
-pub(super) fn gist(stage: &Stage) -> Line {
-    let text = (stage.problems.first()).map_or(stage.verdict.text.clone(), |it| problem(stage, it));
-    Line::styled(text, &colour(stage.verdict.health))
+pub(super) fn headline(stage: &Stage) -> Line {
+    let text = match stage.problems.first() {
+        Some(problem) => describe(stage, problem),
+        None => stage.verdict.text.clone(),
+    };
+    Line::styled(text, colour(stage.verdict.health))
 }
 
-fn problem(stage: &Stage, problem: &Problem) -> String {
+fn describe(stage: &Stage, problem: &Problem) -> String {
     let place = match &problem.replicas[..] {
         _ if stage.replicas.len() == 1 => String::new(),
         [] => String::new(),
@@ -54,14 +49,21 @@ fn problem(stage: &Stage, problem: &Problem) -> String {
     format!("{}{place}: {}", problem.kind.title(), problem.message)
 }
 
-pub(super) fn problems(stage: &Stage, most: usize, width: usize, height: usize) -> Vec<Line> {
-    let (shown, rest) = stage.problems.split_at(most);
+pub(super) fn problems(stage: &Stage, count: usize, width: usize, height: usize) -> Vec<Line> {
+    let (shown, rest) = stage.problems.split_at(count);
     let red = colour(Health::Failing);
-    let lines = |it| paragraph(&format!("✗ {}", problem(stage, it)), &red, width, height);
+    let lines = |problem| {
+        paragraph(
+            &format!("✗ {}", describe(stage, problem)),
+            red,
+            width,
+            height,
+        )
+    };
     let mut lines: Vec<_> = shown.iter().flat_map(lines).collect();
     if !rest.is_empty() {
         let more = counted(rest.len(), "more problem");
-        lines.push(Line::styled(format!("  and {more}"), &red));
+        lines.push(Line::styled(format!("  and {more}"), red));
     }
     lines
 }
@@ -69,22 +71,12 @@ pub(super) fn problems(stage: &Stage, most: usize, width: usize, height: usize) 
 pub(super) fn verdict(stage: &Stage, width: usize, height: usize) -> Vec<Line> {
     let health = stage.verdict.limit.map_or(stage.verdict.health, Health::of);
     let text = format!("● {}", stage.verdict.text);
-    paragraph(&text, &colour(health).bold(), width, height)
+    paragraph(&text, colour(health).bold(), width, height)
 }
 
 pub(super) fn advice(stage: &Stage, width: usize) -> Vec<Line> {
-    let lines = |advice| wrap(&format!("  {advice}"), &Style::new(), width);
+    let lines = |advice| wrap(&format!("  {advice}"), Style::new(), width);
     stage.verdict.advice.map(lines).unwrap_or_default()
-}
-
-/// What is over `height` runs on in the last line, to be cut there.
-fn paragraph(text: &str, style: &Style, width: usize, height: usize) -> Vec<Line> {
-    let mut lines = wrap(text, style, width);
-    if lines.len() > height {
-        let rest = lines.split_off(height - 1).into_iter();
-        lines.extend(rest.reduce(|line, next| line + next));
-    }
-    lines
 }
 
 pub(super) fn gauges(stage: &Stage, width: usize) -> Vec<Line> {
@@ -93,8 +85,8 @@ pub(super) fn gauges(stage: &Stage, width: usize) -> Vec<Line> {
     };
     let gauge = |label: &str, part: Option<(u64, u64)>, text: String| {
         let bar = match part {
-            Some((value, full)) if width >= WIDTH_FOR_BARS => {
-                Line::bar(value, full, &Style::new().cyan()) + Line::space(2)
+            Some((value, full)) if width >= MIN_WIDTH_FOR_BARS => {
+                Line::bar(value, full, Style::new().cyan()) + Line::space(2)
             }
             _ => Line::default(),
         };
@@ -110,7 +102,9 @@ pub(super) fn gauges(stage: &Stage, width: usize) -> Vec<Line> {
         ),
         gauge(
             "rate",
-            (stage.rate_limit).map(|limit| (thousandths(used), thousandths(limit))),
+            stage
+                .rate_limit
+                .map(|limit| (thousandths(used), thousandths(limit))),
             match stage.rate_limit {
                 Some(limit) => format!("{} of {}", rate(stage.rate), per_second(limit)),
                 None => format!("{}, with no limit", rate(stage.rate)),
@@ -122,7 +116,12 @@ pub(super) fn gauges(stage: &Stage, width: usize) -> Vec<Line> {
         let part = job.status.total.map(|total| (job.status.done, total));
         lines.insert(0, gauge("progress", part, progress(job)));
     }
-    lines.extend(stage.hold.iter().map(|it| gauge("held", None, held(it))));
+    lines.extend(
+        stage
+            .hold
+            .iter()
+            .map(|hold| gauge("held", None, held(hold))),
+    );
     if let Some(ledger) = &stage.ledger {
         let others = (ledger.replicas as usize).saturating_sub(stage.replicas.len());
         let shared = (others > 0).then(|| {
@@ -130,20 +129,19 @@ pub(super) fn gauges(stage: &Stage, width: usize) -> Vec<Line> {
             format!("these limits are shared with {others} not shown here")
         });
         let notes = shared.iter().chain(&ledger.note);
-        lines.extend(notes.map(|it| Line::dim(format!("  {:11}", "ledger")) + Line::plain(it)));
+        lines.extend(notes.map(|note| gauge("ledger", None, note.clone())));
     }
     lines
 }
 
 fn in_flight(stage: &Stage, cap: u64) -> String {
-    let locked = stage.ledger.as_ref().map_or(0, |it| it.locked_slots);
     if cap >= NO_CAP.into() {
         return format!("{}, with no cap", number(stage.in_flight));
     }
     let mut text = format!("{} of {}", number(stage.in_flight), number(cap));
     for (count, what) in [
         (stage.awaiting_completion, "await completion"),
-        (locked.into(), "locked by silent replicas"),
+        (stage.locked_slots(), "locked by silent replicas"),
         (stage.bypass_in_flight, "more by bypass"),
     ] {
         if count > 0 {
@@ -159,7 +157,7 @@ fn progress(job: &Job) -> String {
     };
     let left = job
         .seconds_left
-        .map(|it| format!(", about {} left", roughly(it)));
+        .map(|seconds| format!(", about {} left", roughly(seconds)));
     format!(
         "{percent}% of {} offsets{}",
         number(total),
@@ -188,14 +186,14 @@ fn lag(stage: &Stage) -> Line {
         _ if stage.is_lag_steady() => Line::plain(", steady"),
         (Some(trend), None) => {
             let text = format!("growing by {}", per_second(trend));
-            Line::plain(", ") + Line::styled(text, &colour(Health::Limited))
+            Line::plain(", ") + Line::styled(text, colour(Health::Limited))
         }
     };
     // A replica that does not answer may still own partitions.
     let is_partial = stage
         .replicas
         .iter()
-        .any(|it| it.state == State::Unreachable);
+        .any(|replica| replica.state == State::Unreachable);
     let bound = Line::plain(if is_partial { "at least " } else { "" });
-    bound + Line::styled(number(stage.lag), &Style::new().bold()) + trend
+    bound + Line::bold(number(stage.lag)) + trend
 }

@@ -1,29 +1,29 @@
 //! Aligned columns, of which the least needed give way in a narrow terminal.
 
-use super::line::Line;
+use crate::terminal::Line;
 
 const GAP: usize = 2;
 
 pub(super) struct Column {
     heading: &'static str,
     is_figure: bool,
-    /// The highest goes first, and zero never.
-    dispensable: u8,
+    /// The highest is dropped first, and zero never.
+    drop_order: u8,
 }
 
-pub(super) const fn words(heading: &'static str, dispensable: u8) -> Column {
+pub(super) const fn words(heading: &'static str, drop_order: u8) -> Column {
     Column {
         heading,
         is_figure: false,
-        dispensable,
+        drop_order,
     }
 }
 
-pub(super) const fn figures(heading: &'static str, dispensable: u8) -> Column {
+pub(super) const fn figures(heading: &'static str, drop_order: u8) -> Column {
     Column {
         heading,
         is_figure: true,
-        dispensable,
+        drop_order,
     }
 }
 
@@ -33,30 +33,34 @@ pub(super) fn table<const N: usize>(
     rows: Vec<[Line; N]>,
     width: usize,
 ) -> Vec<Line> {
-    let widest = |index: usize| rows.iter().map(|row| row[index].width()).max();
-    let mut shown: Vec<_> = (0..N)
-        .filter_map(|index| Some((index, widest(index).filter(|it| *it > 0)?)))
-        .map(|(index, widest)| (index, widest.max(columns[index].heading.len())))
-        .collect();
-    while shown.iter().map(|(_, it)| it + GAP).sum::<usize>() > width.saturating_add(GAP) {
-        let ranks = shown.iter().map(|(index, _)| columns[*index].dispensable);
-        match ranks.enumerate().max_by_key(|(_, rank)| *rank) {
+    // The index and the width of each column that is shown.
+    let mut shown = Vec::new();
+    for (index, column) in columns.iter().enumerate() {
+        let widest = rows.iter().map(|row| row[index].width()).max();
+        if let Some(widest @ 1..) = widest {
+            shown.push((index, widest.max(column.heading.len())));
+        }
+    }
+    while shown.iter().map(|(_, width)| width + GAP).sum::<usize>() > width.saturating_add(GAP) {
+        let orders = shown.iter().map(|(index, _)| columns[*index].drop_order);
+        match orders.enumerate().max_by_key(|(_, order)| *order) {
             Some((position, 1..)) => shown.remove(position),
             _ => break,
         };
     }
-    let heading = columns.each_ref().map(|it| Line::dim(it.heading));
+    let heading = columns.each_ref().map(|column| Line::dim(column.heading));
     let lay_out = |row: [Line; N]| {
-        shown.iter().fold(Line::default(), |line, &(index, width)| {
+        let mut line = Line::default();
+        for &(index, width) in &shown {
             let cell = row[index].clone();
-            let padding = Line::space(width - cell.width());
-            let padded = if columns[index].is_figure {
-                padding + cell
+            let aligned = if columns[index].is_figure {
+                cell.right_aligned(width)
             } else {
-                cell + padding
+                cell.left_aligned(width)
             };
-            line + padded + Line::space(GAP)
-        })
+            line = line + aligned + Line::space(GAP);
+        }
+        line
     };
     [heading].into_iter().chain(rows).map(lay_out).collect()
 }

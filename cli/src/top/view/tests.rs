@@ -1,5 +1,5 @@
 use console::{measure_text_width, strip_ansi_codes};
-use weir_policy::status::{FailingRecord, HeldGroup, HoldStatus, JobStatus, Limit};
+use weir_policy::internal::status::{FailingRecord, HeldGroup, HoldStatus, JobStatus, Limit};
 
 use super::*;
 use crate::top::fixtures::{flowing, name, observed, replica, status, summarise};
@@ -16,8 +16,8 @@ fn screen(observed: &Observed, rows: usize, width: usize) -> String {
 /// Partition `n` has a lag of `n` hundred.
 fn fleet(stage: &str, replicas: i32, partitions: i32) -> Vec<Replica> {
     let one = |index| {
-        let own = (0..partitions).filter(|it| it % replicas == index);
-        let own: Vec<_> = own.map(|it| (it, 100 * it as u64, 1)).collect();
+        let own = (0..partitions).filter(|n| n % replicas == index);
+        let own: Vec<_> = own.map(|n| (n, 100 * n as u64, 1)).collect();
         let pod = format!("order-indexer-7c9f8d6b5-{index:05}");
         Replica {
             stage: name(stage),
@@ -71,7 +71,7 @@ fn no_frame_is_larger_than_its_screen() {
             for width in [0, 1, 20, 59, 79, 200] {
                 let lines = frame(&summary, rows, width);
                 assert!((1..=rows).contains(&lines.len()), "{rows} by {width}");
-                let widest = lines.iter().map(|it| measure_text_width(it)).max();
+                let widest = lines.iter().map(|line| measure_text_width(line)).max();
                 assert!(widest <= Some(width), "{rows} by {width}");
             }
         }
@@ -83,7 +83,7 @@ fn of_a_thousand_partitions_a_screen_has_the_deepest_and_a_report_has_all() {
     let observed = observed(fleet("index", 40, 1000));
     let text = screen(&observed, 24, 79);
     assert_eq!(text.lines().count(), 24, "{text}");
-    let shown = text.lines().filter(|it| it.starts_with("  orders/"));
+    let shown = text.lines().filter(|line| line.starts_with("  orders/"));
     let shown: Vec<_> = shown.collect();
     assert!(
         shown[0].contains("orders/999") && shown.len() >= 5,
@@ -102,12 +102,12 @@ fn of_a_thousand_partitions_a_screen_has_the_deepest_and_a_report_has_all() {
 
 #[test]
 fn a_stalled_partition_is_shown_however_small_its_lag() {
-    let partitions: Vec<_> = (0..100).map(|it| (it, 1 + 100 * it as u64, 1)).collect();
+    let partitions: Vec<_> = (0..100).map(|n| (n, 1 + 100 * n as u64, 1)).collect();
     let mut status = status(Limit::Rate, &partitions);
     status.flow.partitions[0].stalled = true;
     let text = screen(&observed([flowing("a", status, 0, 0)]), 24, 50);
-    let row = text.lines().find(|it| it.starts_with("  orders/0 "));
-    assert!(row.is_some_and(|it| it.ends_with("stalled")), "{text}");
+    let row = text.lines().find(|line| line.starts_with("  orders/0 "));
+    assert!(row.is_some_and(|line| line.ends_with("stalled")), "{text}");
 }
 
 #[test]
@@ -172,7 +172,7 @@ fn no_text_or_figure_of_a_sidecar_can_upset_the_terminal() {
         frame(&summary, 40, 100),
         frame(&summary, 2, 100),
     ] {
-        assert!(lines.iter().all(|it| it.len() < 10_000));
+        assert!(lines.iter().all(|line| line.len() < 10_000));
         let text = lines.concat();
         assert!(text.contains(r"\u{1b}]0;x\u{7}\u{9b}2J\r\n\u{202e}"));
         assert!(

@@ -1,0 +1,148 @@
+//! Answers "why is this stage slow?", and says what to do about it.
+
+use weir_policy::internal::status::Limit;
+
+use super::limit::meaning;
+use super::replica::State;
+use super::stage::{Scope, Stage};
+use super::verdict::{Health, Verdict};
+use crate::figures::{counted, number, per_second, roughly};
+use crate::top::history::Measured;
+use crate::top::observed::Declared;
+
+pub(super) fn verdict(stage: &Stage, all: &[&Measured], declared: Option<&Declared>) -> Verdict {
+    let is_adaptive = declared.is_some_and(|declared| declared.is_adaptive);
+    let mut verdict = match deciding_replica(all) {
+        Some(replica) => from_limit(stage, all, replica, is_adaptive),
+        None => without_answers(stage),
+    };
+    if !stage.problems.is_empty() {
+        verdict.health = Health::Failing;
+    }
+    verdict
+}
+
+/// A replica that is failing, or else one with the limit behind which the most lag waits.
+fn deciding_replica<'a>(all: &[&'a Measured]) -> Option<&'a Measured> {
+    let lag_behind = |limit| -> u128 {
+        let lags = limited_by(all, limit).map(|replica| replica.status.flow.lag);
+        lags.map(u128::from).sum()
+    };
+    all.iter().copied().max_by_key(|replica| {
+        let health = Health::of(replica.limit);
+        // Spare replicas and those that are leaving say nothing of the others.
+        let has_work = !matches!(replica.limit, Limit::Unassigned | Limit::Draining);
+        let is_failing = health == Health::Failing;
+        (
+            is_failing,
+            has_work,
+            lag_behind(replica.limit),
+            health,
+            replica.status.flow.lag,
+        )
+    })
+}
+
+fn limited_by<'a>(all: &[&'a Measured], limit: Limit) -> impl Iterator<Item = &'a Measured> {
+    all.iter()
+        .copied()
+        .filter(move |replica| replica.limit == limit)
+}
+
+fn without_answers(stage: &Stage) -> Verdict {
+    let any = |state| stage.replicas.iter().any(|replica| replica.state == state);
+    let verdict = |health, text: &str| Verdict {
+        health,
+        text: text.to_owned(),
+        ..Verdict::default()
+    };
+    if stage.replicas.is_empty() {
+        let advice = "Give its pods the labels weir.dev/pipeline and weir.dev/stage, or scale up";
+        Verdict {
+            advice: Some(advice),
+            ..verdict(Health::Failing, "No pod runs this stage")
+        }
+    } else if any(State::Connecting) {
+        verdict(Health::Unknown, "Connecting")
+    } else if any(State::Starting) {
+        verdict(Health::Unknown, "Waiting for a sidecar to start")
+    } else {
+        verdict(Health::Failing, "No sidecar answers")
+    }
+}
+
+fn from_limit(stage: &Stage, all: &[&Measured], replica: &Measured, is_adaptive: bool) -> Verdict {
+    let limit = replica.limit;
+    let health = Health::of(limit);
+    let alike: Vec<_> = limited_by(all, limit).collect();
+    let each_has_its_own = stage.scope == Some(Scope::Pod) && all.len() > 1;
+    let figures = match limit {
+        Limit::Rate => rate(stage, replica, each_has_its_own),
+        Limit::MaxInFlight => slots(stage, &alike, replica, each_has_its_own),
+        Limit::Hold => "all that is left waits for triggers".to_owned(),
+        _ => replica.reason.clone(),
+    };
+    // A shared budget is the stage's limit, whichever replicas are waiting for it.
+    let is_shared =
+        stage.scope == Some(Scope::Stage) && matches!(limit, Limit::Rate | Limit::MaxInFlight);
+    let extent = if is_shared || alike.len() == all.len() || health == Health::Ok {
+        String::new()
+    } else {
+        format!(" on {} of {}", alike.len(), counted(all.len(), "replica"))
+    };
+    let (title, usual_advice) = meaning(limit);
+    Verdict {
+        health,
+        limit: Some(limit),
+        text: format!("{title}{extent}: {figures}"),
+        advice: special_advice(stage, limit, is_adaptive).or(usual_advice),
+    }
+}
+
+fn rate(stage: &Stage, replica: &Measured, each_has_its_own: bool) -> String {
+    let limit = per_second(replica.status.flow.rate.unwrap_or(0.0));
+    if each_has_its_own {
+        format!("each may hand out {limit}")
+    } else if let Some(rate) = stage.rate {
+        format!("{} of {limit}", per_second(rate))
+    } else {
+        limit
+    }
+}
+
+fn slots(stage: &Stage, alike: &[&Measured], replica: &Measured, each_has_its_own: bool) -> String {
+    let cap = number(replica.status.flow.max_in_flight);
+    let mut text = if each_has_its_own {
+        format!("each may have {cap} in flight")
+    } else {
+        format!("{} of {cap} in flight", number(stage.in_flight))
+    };
+    // Little's law.
+    let in_flight: f64 = alike.iter().map(|replica| replica.mean_in_flight).sum();
+    let paces = alike.iter().flat_map(|replica| &replica.paces).flatten();
+    let rate: f64 = paces.map(|pace| pace.delivered).sum();
+    if rate > 0.0 && in_flight > 0.0 {
+        text += &format!(", and a record takes about {}", roughly(in_flight / rate));
+    }
+    text
+}
+
+/// For the cases in which a limit's usual advice would mislead.
+fn special_advice(stage: &Stage, limit: Limit, is_adaptive: bool) -> Option<&'static str> {
+    let advice = match limit {
+        Limit::Rate if is_adaptive => {
+            "The rate is adaptive: it follows the app's capacity, up to rate.max"
+        }
+        Limit::Rate if stage.scope == Some(Scope::Pod) => {
+            "Raise rate.max or add replicas, if downstream can take more"
+        }
+        Limit::MaxInFlight if stage.locked_slots() > stage.in_flight => {
+            "Replicas that went silent hold slots, which return after their records' deadlines"
+        }
+        Limit::MaxInFlight if stage.awaiting_completion > stage.in_flight / 2 => {
+            "Most wait for completion events: look at the services that send those"
+        }
+        _ => return None,
+    };
+    Some(advice)
+}
