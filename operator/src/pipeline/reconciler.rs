@@ -54,11 +54,12 @@ impl Reconciler {
         }
     }
 
-    /// Returns the Pipelines that are due a pass, as the next does.
+    /// Returns the Pipelines that are due a pass.
     pub(crate) fn on_pod(&self, event: watcher::Event<Pod>) -> Vec<Key> {
         self.pods.apply(event)
     }
 
+    /// Returns the Pipelines that are due a pass.
     pub(crate) fn on_config_map(
         &self,
         event: watcher::Event<PartialObjectMeta<ConfigMap>>,

@@ -181,7 +181,8 @@ mod tests {
 
     #[test]
     fn a_label_is_one_lower_case_dns_label() {
-        let (longest, too_long) = ("a".repeat(63), "a".repeat(64));
+        let longest = "a".repeat(63);
+        let too_long = "a".repeat(64);
         let refused = ["", "A", "a.b", "-a", "a-", "a_b", &too_long];
         check(Syntax::Label, &["a", "0", "a-1", &longest], &refused);
     }

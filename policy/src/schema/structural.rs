@@ -57,8 +57,8 @@ fn flatten_enum(node: &mut Map<String, Value>) {
     let text = |value: &Value| value.as_str().unwrap_or_default().replace('\n', " ");
     let mut lines = Vec::from_iter(node.get("description").map(text));
     lines.extend(variants.iter().map(|variant| {
-        let (name, meaning) = (text(&variant["const"]), text(&variant["description"]));
-        format!("- {name}: {meaning}")
+        let name = text(&variant["const"]);
+        format!("- {name}: {}", text(&variant["description"]))
     }));
     let names = variants.iter().map(|variant| variant["const"].clone());
     node.insert("type".to_owned(), json!("string"));

@@ -20,7 +20,8 @@ impl GoDuration {
             return Some(Self(Duration::ZERO));
         }
         let is_numeric = |c: char| c.is_ascii_digit() || c == '.';
-        let (mut rest, mut total) = (text, 0_u64);
+        let mut rest = text;
+        let mut total = 0_u64;
         loop {
             let (number, tail) = rest.split_at(rest.find(|c| !is_numeric(c))?);
             let (unit, tail) = tail.split_at(tail.find(is_numeric).unwrap_or(tail.len()));
@@ -56,7 +57,8 @@ fn exact_product(decimal: &str, unit: u128) -> Option<u64> {
 
 impl fmt::Display for GoDuration {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (seconds, millis) = (self.0.as_secs(), self.0.subsec_millis());
+        let seconds = self.0.as_secs();
+        let millis = self.0.subsec_millis();
         if seconds == 0 && millis > 0 {
             return write!(f, "{millis}ms");
         }

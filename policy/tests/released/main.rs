@@ -5,7 +5,7 @@
 //! - `manifests/`: that commit's examples, and a file with every field.
 //! - `rendered/`: what its `weir render` printed for each.
 //! - `stored/objects.json` and `config-maps.json`: what its operator left in an API server, and a
-//!   finished job whose status was filled in by hand.
+//!   made-up finished job, for the fields that need real pods.
 //! - `stored/typed.json`: those objects as its `Pipeline` and `PipelineJob` wrote them back.
 #![cfg(test)]
 

@@ -16,7 +16,7 @@ fn every_alert_fires_when_it_should_and_is_quiet_when_it_should_be() {
     let unit_tests = documents(UNIT_TESTS).remove(0);
     for alert in rules(&rule_file).filter_map(|rule| rule["alert"].as_str()) {
         for start in [format!("{alert} fires"), format!("{alert} is quiet")] {
-            let mut names = items(&unit_tests["tests"]).iter().map(|it| &it["name"]);
+            let mut names = items(&unit_tests["tests"]).iter().map(|test| &test["name"]);
             assert!(
                 names.any(|name| text(name).starts_with(&start)),
                 "alert-tests.yaml lacks a test named \"{start} ...\""
@@ -40,11 +40,11 @@ fn the_manual_lists_every_alert_with_its_severity_and_delay() {
     let manual = include_str!("../../../docs/monitoring.md");
     let rows: Vec<_> = manual
         .lines()
-        .filter(|it| it.starts_with("| `Weir"))
+        .filter(|line| line.starts_with("| `Weir"))
         .collect();
     let rule_file = rule_file(&render_monitoring("weir", ""));
     let alerts: Vec<_> = rules(&rule_file)
-        .filter(|it| it["alert"].is_string())
+        .filter(|rule| rule["alert"].is_string())
         .collect();
     assert_eq!(rows.len(), alerts.len());
     for (row, alert) in rows.iter().zip(alerts) {

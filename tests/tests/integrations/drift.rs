@@ -19,7 +19,7 @@ fn other_managers(namespace: &Namespace, object: &str) -> Vec<Value> {
     let object: Value = serde_json::from_str(&object).unwrap();
     let managers = items(&object["metadata"]["managedFields"]).iter();
     managers
-        .filter(|it| it["manager"] != "git")
+        .filter(|entry| entry["manager"] != "git")
         .cloned()
         .collect()
 }

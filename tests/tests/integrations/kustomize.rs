@@ -18,7 +18,9 @@ fn spec(manifests: &str) -> Value {
 fn an_overlay_changes_one_field_of_one_stage_and_nothing_else() {
     let base = kustomized("base");
     let mut expected = documents(&base);
-    let pipeline = expected.iter_mut().find(|it| it["kind"] == "Pipeline");
+    let pipeline = expected
+        .iter_mut()
+        .find(|object| object["kind"] == "Pipeline");
     pipeline.unwrap()["spec"]["stages"][0]["rate"]["max"] = json!(5000);
     assert_ne!(expected, documents(&base));
     assert_eq!(documents(&kustomized("overlays/production")), expected);

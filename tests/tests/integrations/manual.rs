@@ -13,10 +13,16 @@ use weir_tests::release::{Release, pod};
 use crate::tools::{documents, in_repository, read, run};
 
 fn examples() -> Vec<String> {
-    let folders = ["", "docs", "examples"].map(|it| fs::read_dir(in_repository(it)).unwrap());
-    let paths = folders.into_iter().flatten().map(|it| it.unwrap().path());
-    let pages = paths.filter(|path| path.extension().is_some_and(|it| it == "md"));
-    let text: String = pages.map(|it| fs::read_to_string(it).unwrap()).collect();
+    let folders =
+        ["", "docs", "examples"].map(|folder| fs::read_dir(in_repository(folder)).unwrap());
+    let paths = folders
+        .into_iter()
+        .flatten()
+        .map(|entry| entry.unwrap().path());
+    let pages = paths.filter(|path| path.extension().is_some_and(|extension| extension == "md"));
+    let text: String = pages
+        .map(|page| fs::read_to_string(page).unwrap())
+        .collect();
     let blocks = text.split("```yaml\n").skip(1);
     (blocks.map(|rest| rest.split("```").next().unwrap().to_owned())).collect()
 }

@@ -48,7 +48,8 @@ impl Prometheus {
     pub(crate) fn query(&self, query: &str) -> Vec<Value> {
         let encoded: String = query.bytes().map(|byte| format!("%{byte:02x}")).collect();
         let (status, body) = eventually("Prometheus to start", || {
-            get(self.port, &format!("/api/v1/query?query={encoded}")).filter(|it| it.0 != 503)
+            get(self.port, &format!("/api/v1/query?query={encoded}"))
+                .filter(|answer| answer.0 != 503)
         });
         assert_eq!(status, 200, "{query}: {body}");
         let body: Value = serde_json::from_str(&body).unwrap();
@@ -60,7 +61,7 @@ impl Prometheus {
     #[track_caller]
     pub(crate) fn await_series(&self, query: &str) -> Vec<Value> {
         eventually(query, || {
-            Some(self.query(query)).filter(|it| !it.is_empty())
+            Some(self.query(query)).filter(|series| !series.is_empty())
         })
     }
 }

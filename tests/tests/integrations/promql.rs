@@ -64,7 +64,11 @@ fn metrics_are_told_from_functions_keywords_numbers_and_strings() {
     let names = names(
         r#"sum by (a, b) (rate(x{c=~"d|e", f="g"}[5m])) > 0.1 or f(y:z offset 1h, "s") and on (h) w"#,
     );
-    let metrics: Vec<_> = names.selectors.iter().map(|it| it.metric).collect();
+    let metrics: Vec<_> = names
+        .selectors
+        .iter()
+        .map(|selector| selector.metric)
+        .collect();
     assert_eq!(metrics, ["x", "y:z", "w"]);
     assert_eq!(names.selectors[0].matchers, [("c", "d|e"), ("f", "g")]);
     assert_eq!(names.grouping, ["a", "b", "h"]);

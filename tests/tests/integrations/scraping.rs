@@ -35,7 +35,10 @@ fn every_query_that_weir_ships_matches_what_prometheus_scrapes() {
     topic.produce(0, [("bad", "bad")]);
     topic.fill(0, 10_000);
     let worker = Worker::start(|batch| {
-        let is_bad = batch.records.iter().any(|it| it.fields["value"] == "bad");
+        let is_bad = batch
+            .records
+            .iter()
+            .any(|record| record.fields["value"] == "bad");
         Reply::status(if is_bad { 500 } else { 200 })
     });
     let limits = json!({"rate": {"max": 50}, "retry": {"backoff": "50ms", "maxBackoff": "50ms"}});
@@ -126,7 +129,7 @@ fn shipped_queries(chart: &str) -> Vec<(String, String)> {
     let dashboard: Value = serde_json::from_str(text(&dashboard)).unwrap();
     for panel in items(&dashboard["panels"])
         .iter()
-        .filter(|it| it["type"] != "row")
+        .filter(|panel| panel["type"] != "row")
     {
         for target in items(&panel["targets"]) {
             add(text(&target["expr"]), text(&target["legendFormat"]));
@@ -134,7 +137,7 @@ fn shipped_queries(chart: &str) -> Vec<(String, String)> {
     }
     for variable in items(&dashboard["templating"]["list"])
         .iter()
-        .filter(|it| it["type"] == "query")
+        .filter(|variable| variable["type"] == "query")
     {
         let arguments = text(&variable["query"])
             .strip_prefix("label_values(")
@@ -158,7 +161,7 @@ fn check(prometheus: &Prometheus, chart: &str, query: &str, caption: &str) -> Re
     for shown in caption
         .split("{{")
         .skip(1)
-        .filter_map(|it| it.split("}}").next())
+        .filter_map(|rest| rest.split("}}").next())
     {
         let shown = shown.trim().trim_start_matches("$labels.");
         if !used.grouping.is_empty() && !used.grouping.contains(&shown) {
@@ -179,9 +182,9 @@ fn check(prometheus: &Prometheus, chart: &str, query: &str, caption: &str) -> Re
         }
         for label in labels
             .iter()
-            .chain(selector.matchers.iter().map(|it| &it.0))
+            .chain(selector.matchers.iter().map(|matcher| &matcher.0))
         {
-            if series.iter().all(|it| it.get(label).is_none()) {
+            if series.iter().all(|labels| labels.get(label).is_none()) {
                 return Err(format!("{metric} has no label {label}"));
             }
         }
@@ -189,7 +192,10 @@ fn check(prometheus: &Prometheus, chart: &str, query: &str, caption: &str) -> Re
             let is_known = |value: &str| match label {
                 // Only the present limit is served.
                 "limit" => serde_json::from_value::<Limit>(json!(value)).unwrap() != Limit::Unknown,
-                _ => USERS_LABELS.contains(&label) || series.iter().any(|it| it[label] == value),
+                _ => {
+                    USERS_LABELS.contains(&label)
+                        || series.iter().any(|labels| labels[label] == value)
+                }
             };
             if let Some(value) = pattern.split('|').find(|value| !is_known(value)) {
                 return Err(format!("{label} of {metric} is never {value}"));

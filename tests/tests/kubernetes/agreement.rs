@@ -125,7 +125,8 @@ fn the_largest_pipeline_fits_the_api_server_s_budget_for_rules() {
     namespace.try_kubectl(&["create", "-f-"], manifest).unwrap();
     let ready = "-o=jsonpath={.status.conditions[0].reason}";
     let reason = eventually("a verdict", || {
-        Some(namespace.kubectl(&["get", "pipeline", "largest", ready])).filter(|it| !it.is_empty())
+        Some(namespace.kubectl(&["get", "pipeline", "largest", ready]))
+            .filter(|reason| !reason.is_empty())
     });
     assert_eq!(reason, "Published");
 }

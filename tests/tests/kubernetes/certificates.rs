@@ -26,7 +26,8 @@ fn no_request_fails_while_two_replicas_renew_the_certificate() {
     until("both to serve the same", || {
         other.metric(EXPIRY) == operator.metric(EXPIRY)
     });
-    let made = [other, operator].map(|it| it.process.log().matches("made a certificate").count());
+    let made = [other, operator]
+        .map(|replica| replica.process.log().matches("made a certificate").count());
     assert!(made[0] + made[1] <= served.len() + 1, "{made:?}");
 }
 

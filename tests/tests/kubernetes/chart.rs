@@ -88,7 +88,7 @@ fn the_operator_s_account_can_do_no_more_than_it_needs() {
     ] {
         let outcome = attempt(command);
         assert!(
-            outcome.as_ref().is_err_and(|it| it.contains(refusal)),
+            outcome.as_ref().is_err_and(|error| error.contains(refusal)),
             "{command}: {outcome:?}"
         );
     }

@@ -152,7 +152,7 @@ fn a_pipeline_that_is_deleted_and_applied_again_takes_over_from_its_predecessor(
         .as_array()
         .unwrap()
         .iter()
-        .map(|it| &it["uid"])
+        .map(|owner| &owner["uid"])
         .collect();
     assert_eq!(owners, [&uid]);
 }

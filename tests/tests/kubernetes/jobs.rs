@@ -59,7 +59,7 @@ fn kubectl_apply_refuses_what_weir_plan_does_in_the_same_words() {
     ] {
         let manifest = job(name, spec);
         let by_cluster = release.apps.try_apply(manifest.to_string()).unwrap_err();
-        let by_plan = PipelineJob::from_value(manifest).and_then(|it| it.plan());
+        let by_plan = PipelineJob::from_value(manifest).and_then(|job| job.plan());
         for refusal in [by_cluster, by_plan.unwrap_err().to_string()] {
             assert!(refusal.contains(expected), "{refusal}");
         }
@@ -133,7 +133,7 @@ fn no_built_in_role_may_start_one_and_turning_them_off_takes_the_operator_s_righ
     let role = |name: &str| {
         chart
             .split("\n---\n")
-            .find(|it| it.contains(&format!(":{name}\n")))
+            .find(|document| document.contains(&format!(":{name}\n")))
             .unwrap()
     };
     assert!(role("view").contains("pipelinejobs") && !role("view").contains("create"));

@@ -44,7 +44,7 @@ fn a_pod_without_its_sidecar_its_stage_or_its_pipeline_is_reported_until_it_is_g
     let events = apps.list("events");
     let on_pods = events
         .iter()
-        .filter(|it| it["involvedObject"]["kind"] == "Pod");
+        .filter(|event| event["involvedObject"]["kind"] == "Pod");
     assert_eq!(on_pods.count(), 3, "each fault once");
 
     apps.kubectl(&["delete", "pipeline", "orders"]);

@@ -9,8 +9,8 @@ use crate::{ORDERS, await_event, config_map_names, pipeline, text};
 fn true_conditions(status: &Value) -> Vec<&str> {
     let conditions = status["conditions"].as_array().unwrap().iter();
     conditions
-        .filter(|it| it["status"] == "True")
-        .map(|it| text(&it["type"]))
+        .filter(|condition| condition["status"] == "True")
+        .map(|condition| text(&condition["type"]))
         .collect()
 }
 

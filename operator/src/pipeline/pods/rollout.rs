@@ -212,9 +212,12 @@ mod tests {
         /// The seconds at which it nudged within an hour, and how often it asked. `runs` gives
         /// the sidecar's revision after so many nudges, or `None` if it does not answer.
         fn run(&mut self, runs: impl Fn(usize) -> Option<&'static str>) -> (Vec<f64>, usize) {
-            let (start, mut nudges, mut questions) = (self.now, Vec::new(), 0);
+            let start = self.now;
+            let mut nudges = Vec::new();
+            let mut questions = 0;
             while self.now - start < Duration::from_hours(1) {
-                let (now, was_written) = (self.now, std::mem::take(&mut self.was_written));
+                let now = self.now;
+                let was_written = std::mem::take(&mut self.was_written);
                 let second = (now - start).as_secs_f64();
                 let due = self
                     .rollout
