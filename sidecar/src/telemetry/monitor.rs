@@ -8,6 +8,7 @@ use axum::response::IntoResponse;
 use axum::routing::get;
 use axum::{Json, Router};
 use parking_lot::Mutex;
+use weir_policy::internal::Features;
 use weir_policy::internal::status::{FlowStatus, Limit, STATUS_VERSION, SidecarStatus};
 
 use super::metrics::Metrics;
@@ -28,6 +29,7 @@ impl Default for Monitor {
     fn default() -> Self {
         let status = SidecarStatus {
             version: STATUS_VERSION,
+            features: Some(Features::KNOWN.names().map(str::to_owned).collect()),
             flow: FlowStatus {
                 reason: NO_POLICY.into(),
                 ..FlowStatus::default()

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use serde_json::{Value, json};
+use weir_policy::internal::Features;
 use weir_tests::kube::Namespace;
 use weir_tests::process::Signal;
 use weir_tests::sidecar::Sidecar;
@@ -122,8 +123,21 @@ fn in_sync_says_to_restart_a_pod_whose_sidecar_lacks_a_required_feature() {
     let _operator = release.start();
 
     let folder = tempfile::tempdir().unwrap();
-    let sidecar = Sidecar::start(&folder.path().join("policy.json"));
-    sidecar.status();
+    let policy = folder.path().join("policy.json");
+    std::fs::write(&policy, r#"{"formatVersion": 2, "requires": ["later"]}"#).unwrap();
+    let sidecar = Sidecar::start(&policy);
+    sidecar.await_status("a refusal by name", |status| {
+        status
+            .policy_error
+            .as_ref()
+            .is_some_and(|error| error.contains(r#"the feature "later""#))
+    });
+    let status: Value = serde_json::from_str(&sidecar.get("/status").1).unwrap();
+    assert_eq!(
+        status["features"],
+        json!(Vec::from_iter(Features::KNOWN.names()))
+    );
+
     let mut pod = pod("old");
     let container = &mut pod["spec"]["containers"][0];
     container["name"] = json!("weir");
