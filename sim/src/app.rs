@@ -139,6 +139,12 @@ impl App {
         self.in_flight.complete(record);
     }
 
+    pub(crate) fn complete_all(&mut self, records: Vec<RecordId>) {
+        for record in records {
+            self.complete(record);
+        }
+    }
+
     /// Takes what its own client has fetched through the proxy.
     pub(crate) fn process(&mut self, batch: BatchId, work: Work, events: &mut EventQueue) {
         let processed = Event::Processed(work.replica, batch, work.records.clone());
@@ -155,9 +161,7 @@ impl App {
         events: &mut EventQueue,
     ) {
         self.in_flight.end(replica, batch, events.now());
-        for record in records {
-            self.outcomes.note_done(record);
-        }
+        self.complete_all(records);
         events.send(replica, Message::Answer(batch, Answer::Done));
     }
 

@@ -17,7 +17,7 @@ use self::limits::LimitCheck;
 use crate::app::{App, Outcomes, Work};
 use crate::id::{RecordId, ReplicaId, StageId};
 use crate::stage::Stage;
-use crate::violation::{Fault, Violation};
+use crate::violation::{Violation, ViolationKind};
 
 #[derive(Default)]
 pub(crate) struct Checks {
@@ -38,10 +38,10 @@ impl Checks {
         &self.violations
     }
 
-    pub(crate) fn report(&mut self, fault: Fault, at: Time) {
-        let is_same_kind = |known: &Violation| discriminant(&known.fault) == discriminant(&fault);
+    pub(crate) fn report(&mut self, kind: ViolationKind, at: Time) {
+        let is_same_kind = |known: &Violation| discriminant(&known.kind) == discriminant(&kind);
         if !self.violations.iter().any(is_same_kind) {
-            self.violations.push(Violation { at, fault });
+            self.violations.push(Violation { at, kind });
         }
     }
 
@@ -74,7 +74,7 @@ impl Checks {
         now: Time,
     ) {
         if work.deadline <= now {
-            self.report(Fault::Overdue, now);
+            self.report(ViolationKind::Overdue, now);
         }
         let results = [
             order::check_sequence(work, stage, app.outcomes()),
@@ -116,13 +116,17 @@ impl Checks {
         let mut passed = (*verified..next.offset).map(|offset| next.at(offset));
         *verified = next.offset.max(*verified);
         if let Some(lost) = passed.find(|&record| !outcomes.is_settled(record)) {
-            self.report(Fault::Lost(lost), now);
+            self.report(ViolationKind::Lost(lost), now);
         }
     }
 
-    fn report_all(&mut self, results: impl IntoIterator<Item = Result<(), Fault>>, now: Time) {
-        for fault in results.into_iter().filter_map(Result::err) {
-            self.report(fault, now);
+    fn report_all(
+        &mut self,
+        results: impl IntoIterator<Item = Result<(), ViolationKind>>,
+        now: Time,
+    ) {
+        for kind in results.into_iter().filter_map(Result::err) {
+            self.report(kind, now);
         }
     }
 }

@@ -18,7 +18,7 @@ use self::proxy::ProxyDriver;
 use crate::events::{Reply, wall_clock};
 use crate::id::{RecordId, ReplicaId};
 use crate::stage::Stage;
-use crate::violation::Fault;
+use crate::violation::ViolationKind;
 
 const BUFFER_BYTES: u64 = 64 << 20;
 
@@ -193,8 +193,9 @@ impl Replica {
             Driver::Proxy(driver) => driver.poll(&mut self.engine, stage, own_now),
         }?;
         match &mut output {
-            Output::Deliver(batch) => batch.deadline = self.world_time(batch.deadline),
-            Output::Fetched(.., deadline) => *deadline = self.world_time(*deadline),
+            Output::Deliver(_, work, _) | Output::Fetched(_, work) => {
+                work.deadline = self.world_time(work.deadline)
+            }
             Output::Assigned(_) => self.logs_due = now,
             _ => {}
         }
@@ -220,7 +221,7 @@ impl Replica {
     }
 
     /// Waits for its next deadline. If that is not in the future, it is passed over.
-    pub(crate) fn sleep(&mut self, now: Time) -> Result<(), Fault> {
+    pub(crate) fn sleep(&mut self, now: Time) -> Result<(), ViolationKind> {
         let driver_deadline = match &self.driver {
             Driver::Http(driver) => driver.next_deadline(),
             Driver::Proxy(driver) => driver.next_deadline(),
@@ -244,7 +245,7 @@ impl Replica {
         if future == deadline {
             Ok(())
         } else {
-            Err(Fault::BusyLoop)
+            Err(ViolationKind::BusyLoop)
         }
     }
 

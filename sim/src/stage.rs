@@ -4,8 +4,9 @@ use weir_flow::internal::member::Commits;
 use weir_flow::internal::{PartitionId, Time};
 use weir_policy::internal::StagePlan;
 
+use crate::app::Work;
 use crate::events::{Call, Reply};
-use crate::id::{ReplicaId, StageId};
+use crate::id::{RecordId, ReplicaId, StageId};
 use crate::kafka::{Client, ConsumerGroup, Layout, Topics};
 
 /// A stage or a job, with topics of its own.
@@ -48,7 +49,7 @@ impl Stage {
     }
 
     /// Its consumer group.
-    pub fn group(&self) -> &ConsumerGroup {
+    pub fn consumer_group(&self) -> &ConsumerGroup {
         &self.group
     }
 
@@ -62,6 +63,21 @@ impl Stage {
         partitions.all(|id| self.group.committed(id).unwrap_or(0) == end(id))
     }
 
+    /// The work that a replica gives the app with these records, which are of one queue.
+    pub(crate) fn work(&self, replica: ReplicaId, records: Vec<RecordId>, deadline: Time) -> Work {
+        let queue = records
+            .first()
+            .and_then(|first| self.plan.queues.get(first.partition.topic.index()));
+        let is_lost = |record: &RecordId| self.group.owner(record.partition) != Some(replica);
+        Work {
+            replica,
+            deadline,
+            is_bypass: queue.is_some_and(|queue| queue.bypass),
+            is_orphaned: records.iter().any(is_lost),
+            records,
+        }
+    }
+
     pub(crate) fn set_plan(&mut self, plan: StagePlan) {
         self.plan = with_sorted_queues(plan);
     }
@@ -70,7 +86,7 @@ impl Stage {
         &mut self.topics
     }
 
-    pub(crate) fn group_mut(&mut self) -> &mut ConsumerGroup {
+    pub(crate) fn consumer_group_mut(&mut self) -> &mut ConsumerGroup {
         &mut self.group
     }
 

@@ -6,18 +6,18 @@ use crate::id::RecordId;
 
 /// A broken promise, and when it was seen.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[error("at {:?}: {fault}", at.since(Time::ZERO))]
+#[error("at {:?}: {kind}", at.since(Time::ZERO))]
 pub struct Violation {
     /// When.
     pub at: Time,
     /// What.
-    pub fault: Fault,
+    pub kind: ViolationKind,
 }
 
 /// What went wrong.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[expect(missing_docs, reason = "each message says what its variant means")]
-pub enum Fault {
+pub enum ViolationKind {
     #[error("{in_flight} records are in flight, and the cap allows {allowed}")]
     OverCap { in_flight: usize, allowed: usize },
     #[error("{delivered} records went within one window, and the rate allows {allowed}")]

@@ -1,11 +1,10 @@
 //! Connects the replicas to the models, and moves time from one event or deadline to the next.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use fastrand::Rng;
 use weir_flow::internal::member::Saved;
-use weir_flow::internal::{Answer, Batch, BatchId, PartitionId, Rule, Time};
+use weir_flow::internal::{Answer, BatchId, PartitionId, Rule, Time};
 use weir_policy::internal::StagePlan;
 use weir_policy::internal::status::FlowStatus;
 
@@ -15,8 +14,9 @@ use crate::events::{Call, Event, EventQueue, Message, Reply, random_delay};
 use crate::id::{RecordId, ReplicaId, StageId};
 use crate::kafka::{Layout, LedgerTopic, NoSuchPartition};
 use crate::replica::{Exit, Output, Replica};
+use crate::replicas::Replicas;
 use crate::stage::Stage;
-use crate::violation::{Fault, Violation};
+use crate::violation::{Violation, ViolationKind};
 
 const SESSION_TIMEOUT: Duration = Duration::from_secs(6);
 /// How long after a thaw a replica learns that its session has timed out.
@@ -41,14 +41,11 @@ pub struct SecondLedger(String);
 pub struct World {
     events: EventQueue,
     stages: Vec<Stage>,
-    replicas: BTreeMap<ReplicaId, Replica>,
-    /// How many replicas have been started.
-    started: usize,
+    replicas: Replicas,
     ledger: LedgerTopic,
     dead_letters_refused_until: Time,
     app: App,
     checks: Checks,
-    broken_rule: Option<Rule>,
     rng: Rng,
 }
 
@@ -62,13 +59,11 @@ impl World {
         Self {
             events,
             stages: Vec::new(),
-            replicas: BTreeMap::new(),
-            started: 0,
+            replicas: Replicas::new(rng.fork()),
             ledger: LedgerTopic::new(rng.fork()),
             dead_letters_refused_until: Time::ZERO,
             app: App::new(behavior, rng.fork()),
             checks: Checks::default(),
-            broken_rule: None,
             rng,
         }
     }
@@ -116,23 +111,17 @@ impl World {
     /// Starts a replica.
     pub fn start(&mut self, stage: StageId) -> ReplicaId {
         let now = self.now();
-        let id = ReplicaId::new(self.started, stage);
-        self.started += 1;
         let stage = &mut self.stages[stage.index()];
-        let mut replica = Replica::new(id, stage, &mut self.rng, now);
-        if let Some(rule) = self.broken_rule {
-            replica.break_rule(rule);
-        }
-        self.replicas.insert(id, replica);
+        let id = self.replicas.start(stage, now);
         self.checks.note_plan(id, stage, now);
         self.ledger.connect(id);
-        stage.group_mut().join(id);
+        stage.consumer_group_mut().join(id);
         id
     }
 
     /// Has a replica drain for at most `grace`, and exit.
     pub fn stop(&mut self, id: ReplicaId, grace: Duration) {
-        if let Some(replica) = self.replicas.get_mut(&id) {
+        if let Some(replica) = self.replicas.get_mut(id) {
             replica.stop(self.events.now() + grace);
             replica.wake(self.events.now());
         }
@@ -141,7 +130,7 @@ impl World {
     /// Gives a stage a new plan for the same topics, which reaches each replica `within` this long.
     pub fn edit(&mut self, stage: StageId, plan: StagePlan, within: Duration) {
         self.stages[stage.index()].set_plan(plan);
-        for id in self.running_of(stage) {
+        for id in self.replicas.ids_of(stage) {
             let delay = random_delay(&mut self.rng, Duration::ZERO, within);
             self.events.after(delay, Event::Message(id, Message::Edit));
         }
@@ -167,7 +156,7 @@ impl World {
             }
             rounds += 1;
             if rounds > MAX_ROUNDS {
-                self.checks.report(Fault::Livelock, self.now());
+                self.checks.report(ViolationKind::Livelock, self.now());
                 break;
             }
         }
@@ -179,7 +168,7 @@ impl World {
 impl World {
     /// Has the replicas that start from now on lack one of the ledger's rules.
     pub fn break_rule(&mut self, rule: Rule) {
-        self.broken_rule = Some(rule);
+        self.replicas.break_rule(rule);
     }
 
     /// Kills a replica. Its app works on.
@@ -192,7 +181,7 @@ impl World {
 
     /// Stops a replica's process for a while. Beyond the session timeout of 6 s it is expelled.
     pub fn freeze(&mut self, id: ReplicaId, duration: Duration) {
-        let Some(replica) = self.replicas.get_mut(&id) else {
+        let Some(replica) = self.replicas.get_mut(id) else {
             return;
         };
         replica.freeze(self.events.now() + duration);
@@ -208,11 +197,13 @@ impl World {
 
     /// Deals a stage's partitions out in turn, beginning with its member at `first`.
     pub fn rebalance(&mut self, stage: StageId, first: usize) {
-        self.stages[stage.index()].group_mut().rebalance(first);
+        self.stages[stage.index()]
+            .consumer_group_mut()
+            .rebalance(first);
     }
 
     /// Fails the calls of a stage's members, such as commits, for a while.
-    pub fn fail_group_calls(&mut self, stage: StageId, duration: Duration) {
+    pub fn fail_coordinator(&mut self, stage: StageId, duration: Duration) {
         self.stages[stage.index()].fail_calls_until(self.events.now() + duration);
     }
 
@@ -268,12 +259,12 @@ impl World {
 
     /// The replicas that have not ended, oldest first.
     pub fn running(&self) -> Vec<ReplicaId> {
-        self.replicas.keys().copied().collect()
+        self.replicas.ids().collect()
     }
 
     /// A running replica's status.
     pub fn status(&self, id: ReplicaId) -> Option<FlowStatus> {
-        Some(self.replicas.get(&id)?.status(self.now()))
+        Some(self.replicas.get(id)?.status(self.now()))
     }
 
     /// The ledger's topic.
@@ -309,23 +300,18 @@ impl World {
             self.poll(id);
         }
         self.wake_readers();
-        let replicas = self.replicas.values().map(Replica::due);
-        let next = replicas.chain(self.events.next_due()).min();
+        let next = self
+            .replicas
+            .next_due()
+            .into_iter()
+            .chain(self.events.next_due())
+            .min();
         next.unwrap_or(self.now() + ARRIVALS_INTERVAL)
     }
 
-    /// Wakes the replicas that have new records, or may have a rebalance.
     fn wake_readers(&mut self) {
-        let now = self.now();
         for stage in &mut self.stages {
-            let has_rebalanced = stage.group_mut().take_changed();
-            let grown = stage.topics_mut().take_grown();
-            for (&id, replica) in &mut self.replicas {
-                let owns = |&partition| stage.group().owner(partition) == Some(id);
-                if id.stage() == stage.id() && (has_rebalanced || grown.iter().any(owns)) {
-                    replica.wake(now);
-                }
-            }
+            self.replicas.wake_readers(stage, self.events.now());
         }
     }
 
@@ -336,7 +322,9 @@ impl World {
             Event::Call(id, call) => self.handle_call(id, call),
             Event::DeadLetter(id, record) => self.handle_dead_letter(id, record),
             Event::SessionTimeout(id) => {
-                self.stages[id.stage().index()].group_mut().remove(id);
+                self.stages[id.stage().index()]
+                    .consumer_group_mut()
+                    .remove(id);
                 self.app.orphan(id);
             }
             Event::Answer(id, batch, answer) => self.handle_answer(id, batch, answer),
@@ -345,7 +333,7 @@ impl World {
             }
             Event::Completed(record) => {
                 self.app.complete(record);
-                for id in self.running_of(record.stage) {
+                for id in self.replicas.ids_of(record.stage) {
                     self.events.send(id, Message::Completed(record));
                 }
             }
@@ -362,7 +350,7 @@ impl World {
 
     fn handle_message(&mut self, id: ReplicaId, message: Message) {
         let now = self.now();
-        let Some(replica) = self.replicas.get_mut(&id) else {
+        let Some(replica) = self.replicas.get_mut(id) else {
             return;
         };
         let mut blocked_until = replica.frozen_until();
@@ -398,7 +386,7 @@ impl World {
                     self.checks.note_plan(id, stage, now);
                 }
             }
-            Message::Expelled => stage.group_mut().join(id),
+            Message::Expelled => stage.consumer_group_mut().join(id),
         }
     }
 
@@ -432,27 +420,30 @@ impl World {
 
     fn handle_answer(&mut self, id: ReplicaId, batch: BatchId, answer: Answer) {
         let now = self.now();
-        let Some(mut accepted) = self.app.answer(id, batch, answer, &mut self.events) else {
+        let Some(accepted) = self.app.answer(id, batch, answer, &mut self.events) else {
             return;
         };
-        let stage = &self.stages[id.stage().index()];
-        let Some(completion) = &stage.plan().completion else {
-            for record in accepted.records {
-                self.app.complete(record);
+        match &self.stages[id.stage().index()].plan().completion {
+            None => self.app.complete_all(accepted.records),
+            Some(completion) => {
+                let mut deadline = now + completion.timeout;
+                // A frozen replica may miss the answer, and then the batch's deadline stands.
+                if self
+                    .replicas
+                    .get(id)
+                    .is_some_and(|replica| now < replica.frozen_until())
+                {
+                    deadline = deadline.min(accepted.deadline);
+                }
+                self.app.pass_downstream(
+                    Work {
+                        deadline,
+                        ..accepted
+                    },
+                    &mut self.events,
+                );
             }
-            return;
-        };
-        let is_frozen = self
-            .replicas
-            .get(&id)
-            .is_some_and(|replica| now < replica.frozen_until());
-        // A frozen replica may miss the answer, and then the batch's deadline stands.
-        accepted.deadline = if is_frozen {
-            accepted.deadline.min(now + completion.timeout)
-        } else {
-            now + completion.timeout
-        };
-        self.app.pass_downstream(accepted, &mut self.events);
+        }
     }
 
     /// Lets a replica that is due do all that it can at this moment.
@@ -460,15 +451,15 @@ impl World {
         let now = self.now();
         while let Some(replica) = self
             .replicas
-            .get_mut(&id)
+            .get_mut(id)
             .filter(|replica| replica.due() <= now)
         {
             if let Some(output) = replica.poll(&mut self.stages[id.stage().index()], now) {
                 self.carry_out(id, output);
             } else if let Some(exit) = replica.exit(now) {
                 self.exit(id, exit);
-            } else if let Err(fault) = replica.sleep(now) {
-                self.checks.report(fault, now);
+            } else if let Err(kind) = replica.sleep(now) {
+                self.checks.report(kind, now);
             }
         }
     }
@@ -477,15 +468,13 @@ impl World {
         let stage = id.stage();
         let now = self.now();
         match output {
-            Output::Deliver(batch) => {
-                let work = self.work(id, records_of(stage, &batch), batch.deadline);
-                let group = batch.group.as_deref();
+            Output::Deliver(batch, work, group) => {
+                let group = group.as_deref();
                 self.checks
                     .check_batch(&work, group, &self.stages[stage.index()], &self.app, now);
-                self.app.receive(batch.id, work, &mut self.events);
+                self.app.receive(batch, work, &mut self.events);
             }
-            Output::Fetched(batch, records, deadline) => {
-                let work = self.work(id, records, deadline);
+            Output::Fetched(batch, work) => {
                 self.checks.check_limits(&work, &self.app, now);
                 self.app.process(batch, work, &mut self.events);
             }
@@ -501,21 +490,7 @@ impl World {
                     self.checks.note_assigned(id, first.partition, now);
                 }
             }
-            Output::Fault(fault) => self.checks.report(fault, now),
-        }
-    }
-
-    fn work(&self, replica: ReplicaId, records: Vec<RecordId>, deadline: Time) -> Work {
-        let stage = self.stage(replica.stage());
-        let is_bypass =
-            |record: &RecordId| stage.plan().queues[record.partition.topic.index()].bypass;
-        let is_lost = |record: &RecordId| stage.group().owner(record.partition) != Some(replica);
-        Work {
-            replica,
-            deadline,
-            is_bypass: records.iter().any(is_bypass),
-            is_orphaned: records.iter().any(is_lost),
-            records,
+            Output::Violation(kind) => self.checks.report(kind, now),
         }
     }
 
@@ -533,7 +508,7 @@ impl World {
         {
             self.ledger.send(id, claim, &mut self.events);
         }
-        self.stages[stage.index()].group_mut().remove(id);
+        self.stages[stage.index()].consumer_group_mut().remove(id);
         match exit {
             Exit::Drained => {}
             Exit::TimedOut => self.app.orphan(id),
@@ -546,24 +521,6 @@ impl World {
     fn remove(&mut self, id: ReplicaId) -> Option<Replica> {
         self.checks.note_end(id, self.now());
         self.ledger.disconnect(id);
-        self.replicas.remove(&id)
+        self.replicas.remove(id)
     }
-
-    fn running_of(&self, stage: StageId) -> Vec<ReplicaId> {
-        let mut running = self.running();
-        running.retain(|id| id.stage() == stage);
-        running
-    }
-}
-
-fn records_of(stage: StageId, batch: &Batch) -> Vec<RecordId> {
-    let ids = batch.records.iter().map(|(record, _attempt)| RecordId {
-        stage,
-        partition: PartitionId {
-            topic: batch.topic,
-            partition: record.partition,
-        },
-        offset: record.offset,
-    });
-    ids.collect()
 }

@@ -6,14 +6,14 @@ use crate::app::Outcomes;
 use crate::id::RecordId;
 use crate::kafka::GROUP_SIZE;
 use crate::stage::Stage;
-use crate::violation::Fault;
+use crate::violation::ViolationKind;
 
 pub(super) fn check(
     records: &[RecordId],
     group: Option<&Group>,
     stage: &Stage,
     outcomes: &Outcomes,
-) -> Result<(), Fault> {
+) -> Result<(), ViolationKind> {
     check_name(records, group.map(|group| &*group.name), stage)?;
     if group.and_then(Group::released_by) == Some(ReleasedBy::Trigger) {
         check_trigger(records, stage, outcomes)?;
@@ -25,7 +25,7 @@ pub(super) fn check_name(
     records: &[RecordId],
     name: Option<&[u8]>,
     stage: &Stage,
-) -> Result<(), Fault> {
+) -> Result<(), ViolationKind> {
     let own_name = |record: RecordId| {
         let queue = stage.plan().queues.get(record.partition.topic.index())?;
         let selector = queue
@@ -39,7 +39,7 @@ pub(super) fn check_name(
         .iter()
         .find(|&&record| own_name(record).as_deref() != name)
     {
-        Some(&stranger) => Err(Fault::WrongGroup(stranger)),
+        Some(&stranger) => Err(ViolationKind::WrongGroup(stranger)),
         None => Ok(()),
     }
 }
@@ -48,18 +48,18 @@ pub(super) fn check_trigger(
     records: &[RecordId],
     stage: &Stage,
     outcomes: &Outcomes,
-) -> Result<(), Fault> {
+) -> Result<(), ViolationKind> {
     let topics = stage.topics();
     for &record in records {
         let trigger = topics.trigger_of(record.offset);
         if trigger >= topics.end(record.partition) {
-            return Err(Fault::ReleasedEarly(record));
+            return Err(ViolationKind::ReleasedEarly(record));
         }
         let mut rest = (1..GROUP_SIZE).map(|back| record.at(trigger - back * topics.keys()));
         if record.offset == trigger
             && (records.len() > 1 || !rest.all(|other| outcomes.is_settled(other)))
         {
-            return Err(Fault::TriggerNotLast(record));
+            return Err(ViolationKind::TriggerNotLast(record));
         }
     }
     Ok(())

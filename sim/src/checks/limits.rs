@@ -10,7 +10,7 @@ use weir_policy::internal::StagePlan;
 use super::delivery::Delivery;
 use crate::app::InFlight;
 use crate::id::ReplicaId;
-use crate::violation::Fault;
+use crate::violation::ViolationKind;
 
 /// Rates are measured over this long.
 const WINDOW: Duration = Duration::from_secs(5);
@@ -84,7 +84,11 @@ impl LimitCheck {
     }
 
     /// `in_flight` does not have the new batch yet.
-    pub(super) fn check_cap(&self, new: &Delivery, in_flight: &InFlight) -> Result<(), Fault> {
+    pub(super) fn check_cap(
+        &self,
+        new: &Delivery,
+        in_flight: &InFlight,
+    ) -> Result<(), ViolationKind> {
         let shares = self.shares_with(new, Duration::ZERO);
         let mut records = new.records.len();
         let mut senders = BTreeSet::from([new.replica]);
@@ -99,7 +103,7 @@ impl LimitCheck {
         let overshoot = self.limits.iter().map(|limits| limits.overshoot).max();
         let allowed = cap.unwrap_or(0) + overshoot.unwrap_or(0) * senders.len();
         if records > allowed {
-            return Err(Fault::OverCap {
+            return Err(ViolationKind::OverCap {
                 in_flight: records,
                 allowed,
             });
@@ -107,7 +111,11 @@ impl LimitCheck {
         Ok(())
     }
 
-    pub(super) fn check_rate(&self, new: &Delivery, earlier: &[Delivery]) -> Result<(), Fault> {
+    pub(super) fn check_rate(
+        &self,
+        new: &Delivery,
+        earlier: &[Delivery],
+    ) -> Result<(), ViolationKind> {
         let in_force = self.in_force(new, WINDOW);
         let Some(by_rate) = allowed_in_window(&in_force, |limits| limits.rate) else {
             return Ok(());
@@ -121,7 +129,7 @@ impl LimitCheck {
         }
         let allowed = by_rate + largest_batch(&in_force) * senders.len();
         if delivered > allowed {
-            return Err(Fault::OverRate { delivered, allowed });
+            return Err(ViolationKind::OverRate { delivered, allowed });
         }
         Ok(())
     }
@@ -131,7 +139,7 @@ impl LimitCheck {
         &self,
         new: &Delivery,
         earlier: &[Delivery],
-    ) -> Result<(), Fault> {
+    ) -> Result<(), ViolationKind> {
         let mut in_force = self.in_force(new, WINDOW);
         in_force.retain(|limits| limits.replica == new.replica);
         let Some(by_rate) = allowed_in_window(&in_force, |limits| limits.partition_rate) else {
@@ -146,7 +154,7 @@ impl LimitCheck {
                 .filter(|record| record.partition == id)
                 .count();
             if delivered > allowed {
-                return Err(Fault::OverPartitionRate { delivered, allowed });
+                return Err(ViolationKind::OverPartitionRate { delivered, allowed });
             }
         }
         Ok(())

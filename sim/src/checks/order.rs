@@ -8,7 +8,7 @@ use weir_policy::internal::Ordering;
 use crate::app::{InFlight, Outcomes, Work};
 use crate::id::RecordId;
 use crate::stage::Stage;
-use crate::violation::Fault;
+use crate::violation::ViolationKind;
 
 /// How many offsets lie between a record and the next one that must follow it, if any must.
 fn stride(record: RecordId, stage: &Stage) -> Option<i64> {
@@ -21,14 +21,18 @@ fn stride(record: RecordId, stage: &Stage) -> Option<i64> {
     }
 }
 
-pub(super) fn check_sequence(new: &Work, stage: &Stage, outcomes: &Outcomes) -> Result<(), Fault> {
+pub(super) fn check_sequence(
+    new: &Work,
+    stage: &Stage,
+    outcomes: &Outcomes,
+) -> Result<(), ViolationKind> {
     for (index, &record) in new.records.iter().enumerate() {
         let Some(stride) = stride(record, stage) else {
             continue;
         };
         let earlier = record.at(record.offset - stride);
         if !outcomes.may_be_followed(earlier) && !new.records[..index].contains(&earlier) {
-            return Err(Fault::OutOfOrder { record, earlier });
+            return Err(ViolationKind::OutOfOrder { record, earlier });
         }
     }
     Ok(())
@@ -40,7 +44,7 @@ pub(super) fn check_exclusive(
     stage: &Stage,
     in_flight: &InFlight,
     now: Time,
-) -> Result<(), Fault> {
+) -> Result<(), ViolationKind> {
     let stride = new.records.first().and_then(|&first| stride(first, stage));
     let Some(stride) = stride.filter(|_| !new.is_orphaned) else {
         return Ok(());
@@ -55,7 +59,7 @@ pub(super) fn check_exclusive(
     let promised = in_flight.iter(now).filter(|work| !work.is_orphaned);
     for &other in promised.flat_map(|work| &work.records) {
         if let Some(&record) = by_key.get(&key(other)) {
-            return Err(Fault::KeyInTwoBatches { record, other });
+            return Err(ViolationKind::KeyInTwoBatches { record, other });
         }
     }
     Ok(())

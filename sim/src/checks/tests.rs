@@ -12,7 +12,7 @@ use crate::events::EventQueue;
 use crate::id::{RecordId, ReplicaId, StageId};
 use crate::kafka::Layout;
 use crate::stage::Stage;
-use crate::violation::Fault;
+use crate::violation::ViolationKind;
 
 const HTTP: &str = "deliver: {http: {port: 8080}}";
 const SINGLES: &str = "queues: [{topic: a, batch: {size: 1}}, {topic: b, bypass: true}]";
@@ -80,13 +80,13 @@ impl History {
         }
     }
 
-    /// Returns the faults that have been found so far.
-    fn send(&mut self, work: Work) -> Vec<Fault> {
+    /// Returns the violations that have been found so far.
+    fn send(&mut self, work: Work) -> Vec<ViolationKind> {
         let batch = self.checks.deliveries().len() as u64;
         self.checks
             .check_batch(&work, None, &self.stage, &self.app, self.events.now());
         self.app.receive(batch, work, &mut self.events);
-        self.faults()
+        self.found()
     }
 
     /// Has the app accept a replica's batch, which is named by its place in the history.
@@ -94,22 +94,18 @@ impl History {
         let accepted = self
             .app
             .answer(replica(sender), batch, Answer::Done, &mut self.events);
-        for record in accepted.unwrap().records {
-            self.app.complete(record);
-        }
+        self.app.complete_all(accepted.unwrap().records);
     }
 
-    fn commit(&mut self, offset: i64) -> Vec<Fault> {
+    fn commit(&mut self, offset: i64) -> Vec<ViolationKind> {
         self.checks
             .check_commit(record(offset), self.app.outcomes(), Time::ZERO);
-        self.faults()
+        self.found()
     }
 
-    fn faults(&self) -> Vec<Fault> {
+    fn found(&self) -> Vec<ViolationKind> {
         let violations = self.checks.violations().iter();
-        violations
-            .map(|violation| violation.fault.clone())
-            .collect()
+        violations.map(|violation| violation.kind.clone()).collect()
     }
 }
 
@@ -117,8 +113,8 @@ fn capped(delivery: &str) -> History {
     History::new(&[delivery, SINGLES, "flowControl: {maxInFlight: 5}"])
 }
 
-fn over_cap(in_flight: usize, allowed: usize) -> [Fault; 1] {
-    [Fault::OverCap { in_flight, allowed }]
+fn over_cap(in_flight: usize, allowed: usize) -> [ViolationKind; 1] {
+    [ViolationKind::OverCap { in_flight, allowed }]
 }
 
 #[test]
@@ -169,11 +165,11 @@ fn a_proxy_may_exceed_the_cap_by_less_than_a_record_batch() {
     history
         .checks
         .check_limits(&work(0, 0..8), &history.app, Time::ZERO);
-    assert_eq!(history.faults(), []);
+    assert_eq!(history.found(), []);
     history
         .checks
         .check_limits(&work(0, 0..9), &history.app, Time::ZERO);
-    assert_eq!(history.faults(), over_cap(9, 8));
+    assert_eq!(history.found(), over_cap(9, 8));
 }
 
 fn rated(rate: &str) -> History {
@@ -190,11 +186,11 @@ fn the_rate_counts_all_replicas_and_allows_each_a_batch() {
     let mut history = rated("rate: {max: 4}");
     history.send(work(0, 0..20));
     assert_eq!(history.send(work(1, 20..23)), []);
-    let fault = Fault::OverRate {
+    let kind = ViolationKind::OverRate {
         delivered: 24,
         allowed: 23,
     };
-    assert_eq!(history.send(work(1, [23])), [fault]);
+    assert_eq!(history.send(work(1, [23])), [kind]);
 }
 
 #[test]
@@ -202,11 +198,11 @@ fn a_partitions_rate_counts_for_each_owner() {
     let mut history = rated("rate: {max: 1000, maxPerPartition: 4}");
     history.send(work(0, 0..22));
     assert_eq!(history.send(work(1, 0..22)), []);
-    let fault = Fault::OverPartitionRate {
+    let kind = ViolationKind::OverPartitionRate {
         delivered: 23,
         allowed: 22,
     };
-    assert_eq!(history.send(work(1, [22])), [fault]);
+    assert_eq!(history.send(work(1, [22])), [kind]);
 }
 
 fn ordered(ordering: &str) -> History {
@@ -217,11 +213,11 @@ fn ordered(ordering: &str) -> History {
 fn a_record_may_not_overtake_one_of_its_key_or_of_its_ordered_partition() {
     for (ordering, offset) in [("ordering: Key", 3), ("ordering: Partition", 1)] {
         assert_eq!(ordered(ordering).send(work(0, [0, offset])), []);
-        let fault = Fault::OutOfOrder {
+        let kind = ViolationKind::OutOfOrder {
             record: record(offset),
             earlier: record(0),
         };
-        assert_eq!(ordered(ordering).send(work(0, [offset])), [fault]);
+        assert_eq!(ordered(ordering).send(work(0, [offset])), [kind]);
     }
 }
 
@@ -235,11 +231,11 @@ fn a_key_may_not_be_in_two_batches_even_in_the_right_order() {
         assert_eq!(history.send(work(1, [1])), []);
         history
     };
-    let fault = Fault::KeyInTwoBatches {
+    let kind = ViolationKind::KeyInTwoBatches {
         record: record(3),
         other: record(0),
     };
-    assert_eq!(repeating().send(work(1, [3])), [fault]);
+    assert_eq!(repeating().send(work(1, [3])), [kind]);
 
     let mut expelled = repeating();
     expelled.app.orphan(replica(0));
@@ -254,14 +250,14 @@ fn a_commit_may_pass_a_dead_letter_only_once_the_topic_has_it() {
     history.app.outcomes_mut().note_dead_letter(record(1));
     history.app.outcomes_mut().note_given_up(record(2));
     assert_eq!(history.commit(2), []);
-    assert_eq!(history.commit(3), [Fault::Lost(record(2))]);
+    assert_eq!(history.commit(3), [ViolationKind::Lost(record(2))]);
 }
 
 #[test]
 fn a_batch_may_not_go_at_its_deadline() {
     let mut history = ordered("ordering: Key");
     history.events.advance_to(Time::ZERO + DEADLINE);
-    assert_eq!(history.send(work(0, [0])), [Fault::Overdue]);
+    assert_eq!(history.send(work(0, [0])), [ViolationKind::Overdue]);
 }
 
 #[test]
@@ -270,7 +266,7 @@ fn a_batch_is_of_one_group() {
     let check =
         |offsets: [i64; 2]| groups::check_name(&offsets.map(record), Some(b"1"), &history.stage);
     assert_eq!(check([1, 6]), Ok(()));
-    assert_eq!(check([1, 2]), Err(Fault::WrongGroup(record(2))));
+    assert_eq!(check([1, 2]), Err(ViolationKind::WrongGroup(record(2))));
 }
 
 #[test]
@@ -281,13 +277,19 @@ fn a_group_waits_for_its_trigger_which_goes_alone_and_last() {
         groups::check_trigger(&records, &history.stage, history.app.outcomes())
     };
     assert_eq!(check(&history, &[0, 3, 6]), Ok(()));
-    assert_eq!(check(&history, &[1]), Err(Fault::ReleasedEarly(record(1))));
-    assert_eq!(check(&history, &[9]), Err(Fault::TriggerNotLast(record(9))));
+    assert_eq!(
+        check(&history, &[1]),
+        Err(ViolationKind::ReleasedEarly(record(1)))
+    );
+    assert_eq!(
+        check(&history, &[9]),
+        Err(ViolationKind::TriggerNotLast(record(9)))
+    );
     history.send(work(0, [0, 3, 6]));
     history.accept(0, 0);
     assert_eq!(check(&history, &[9]), Ok(()));
     assert_eq!(
         check(&history, &[6, 9]),
-        Err(Fault::TriggerNotLast(record(9)))
+        Err(ViolationKind::TriggerNotLast(record(9)))
     );
 }

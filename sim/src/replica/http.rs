@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use weir_flow::internal::member::{Cause, Member, Notice, Request, Starts};
-use weir_flow::internal::{Action, Engine, PartitionId, Time};
+use weir_flow::internal::{Action, Engine, PartitionId, Record, Time};
 
 use super::output::{Exit, Output};
 use crate::events::{Call, Reply};
 use crate::id::{RecordId, ReplicaId};
 use crate::stage::Stage;
-use crate::violation::Fault;
+use crate::violation::ViolationKind;
 
 struct Cursor {
     next: RecordId,
@@ -67,14 +67,14 @@ impl HttpDriver {
         now: Time,
     ) -> Option<Output> {
         loop {
-            if let Some(rebalance) = stage.group_mut().poll_rebalance(self.replica) {
+            if let Some(rebalance) = stage.consumer_group_mut().poll_rebalance(self.replica) {
                 self.member.handle_rebalance(rebalance);
             }
             self.member
-                .set_assignment_lost(stage.group().is_lost(self.replica));
+                .set_assignment_lost(stage.consumer_group().is_lost(self.replica));
             self.read(engine, stage, now);
             let output = match engine.poll_action(now) {
-                Some(action) => output_of(action, stage),
+                Some(action) => output_of(action, self.replica, stage),
                 None => {
                     let request = self.member.poll_request(engine, now)?;
                     self.carry_out(request, stage)
@@ -118,16 +118,18 @@ impl HttpDriver {
             Request::AcceptAssignment(starts) => return Some(self.assign(starts, stage)),
             Request::AcceptRevocation(ids) => {
                 self.cursors.retain(|id, _| !ids.contains(id));
-                stage.group_mut().accept_revocation(self.replica, &ids);
+                stage
+                    .consumer_group_mut()
+                    .accept_revocation(self.replica, &ids);
                 return None;
             }
-            Request::Report(notice) => return self.hear(notice),
+            Request::Report(notice) => return self.handle_notice(notice),
         };
         Some(Output::Call(call))
     }
 
     fn assign(&mut self, starts: Starts, stage: &mut Stage) -> Output {
-        stage.group_mut().accept_assignment(self.replica);
+        stage.consumer_group_mut().accept_assignment(self.replica);
         let mut firsts = Vec::new();
         for (partition, start) in starts {
             let next = RecordId {
@@ -147,12 +149,14 @@ impl HttpDriver {
         Output::Assigned(firsts)
     }
 
-    fn hear(&mut self, notice: Notice) -> Option<Output> {
+    fn handle_notice(&mut self, notice: Notice) -> Option<Output> {
         match notice {
             Notice::Leaving(Cause::Finished) => self.exit = Exit::Drained,
             // No log of the model is ever truncated.
             Notice::Rewinding(..) | Notice::Leaving(Cause::RangeOutdated(_)) => {
-                return Some(Output::Fault(Fault::Unexpected(format!("{notice:?}"))));
+                return Some(Output::Violation(ViolationKind::Unexpected(format!(
+                    "{notice:?}"
+                ))));
             }
             _ => {}
         }
@@ -160,17 +164,28 @@ impl HttpDriver {
     }
 }
 
-fn output_of(action: Action, stage: &Stage) -> Option<Output> {
+fn output_of(action: Action, replica: ReplicaId, stage: &Stage) -> Option<Output> {
+    let id = |topic, record: &Record| RecordId {
+        stage: stage.id(),
+        partition: PartitionId {
+            topic,
+            partition: record.partition,
+        },
+        offset: record.offset,
+    };
     Some(match action {
-        Action::Deliver(batch) => Output::Deliver(batch),
+        Action::Deliver(batch) => {
+            let records = batch
+                .records
+                .iter()
+                .map(|(record, _attempt)| id(batch.topic, record));
+            let work = stage.work(replica, records.collect(), batch.deadline);
+            Output::Deliver(batch.id, work, batch.group)
+        }
         Action::Claim(claim) => Output::Claim(claim),
-        Action::DeadLetter(letter) => Output::DeadLetter(RecordId {
-            stage: stage.id(),
-            partition: letter.origin,
-            offset: letter.record.offset,
-        }),
+        Action::DeadLetter(letter) => Output::DeadLetter(id(letter.origin.topic, &letter.record)),
         // The app goes by the deadline, and needs no telling.
         Action::Abandon(_) => return None,
-        other => Output::Fault(Fault::Unexpected(format!("{other:?}"))),
+        other => Output::Violation(ViolationKind::Unexpected(format!("{other:?}"))),
     })
 }

@@ -1,22 +1,25 @@
 //! What a replica does to the world.
 
-use weir_flow::internal::{Batch, BatchId, Time};
+use std::sync::Arc;
 
+use weir_flow::internal::{BatchId, Group};
+
+use crate::app::Work;
 use crate::events::Call;
 use crate::id::RecordId;
-use crate::violation::Fault;
+use crate::violation::ViolationKind;
 
 pub(crate) enum Output {
     /// Posts a batch to the app.
-    Deliver(Batch),
-    /// Answers a fetch of the app's own client with these records, which count until then.
-    Fetched(BatchId, Vec<RecordId>, Time),
+    Deliver(BatchId, Work, Option<Arc<Group>>),
+    /// Answers a fetch of the app's own client.
+    Fetched(BatchId, Work),
     Claim(Vec<u8>),
     DeadLetter(RecordId),
     Call(Call),
     /// Begins to read partitions, each from this record.
     Assigned(Vec<RecordId>),
-    Fault(Fault),
+    Violation(ViolationKind),
 }
 
 /// Why a replica ends without a crash.

@@ -15,7 +15,7 @@ use weir_flow::internal::{
 use super::output::Output;
 use crate::id::{RecordId, ReplicaId};
 use crate::stage::Stage;
-use crate::violation::Fault;
+use crate::violation::ViolationKind;
 
 /// A fetch that is given nothing is answered after this long, and sent again.
 const MAX_WAIT: Duration = Duration::from_millis(500);
@@ -113,8 +113,10 @@ impl ProxyDriver {
         self.fetch(engine, stage, now);
         match engine.poll_action(now) {
             Some(Action::Claim(claim)) => Some(Output::Claim(claim)),
-            Some(other) => Some(Output::Fault(Fault::Unexpected(format!("{other:?}")))),
-            None => self.take_answer(engine, now),
+            Some(other) => Some(Output::Violation(ViolationKind::Unexpected(format!(
+                "{other:?}"
+            )))),
+            None => self.take_answer(engine, stage, now),
         }
     }
 
@@ -128,7 +130,7 @@ impl ProxyDriver {
                     offset: fetched.end,
                     metadata: Vec::new(),
                 };
-                if stage.group_mut().commit(self.replica, id, commit) {
+                if stage.consumer_group_mut().commit(self.replica, id, commit) {
                     engine.handle_commit(id, fetched.end, now);
                 }
             }
@@ -137,7 +139,7 @@ impl ProxyDriver {
 
     fn follow_group(&mut self, engine: &mut Engine, stage: &mut Stage) -> Option<Output> {
         loop {
-            match stage.group_mut().poll_rebalance(self.replica) {
+            match stage.consumer_group_mut().poll_rebalance(self.replica) {
                 Some(Rebalance::Assign(ids)) => return Some(self.assign(ids, stage)),
                 Some(Rebalance::Revoke(ids)) => self.revoked = ids,
                 None => {}
@@ -161,18 +163,20 @@ impl ProxyDriver {
             }
             let ids = std::mem::take(&mut self.revoked);
             self.partitions.retain(|id, _| !ids.contains(id));
-            stage.group_mut().accept_revocation(self.replica, &ids);
+            stage
+                .consumer_group_mut()
+                .accept_revocation(self.replica, &ids);
         }
     }
 
     fn assign(&mut self, ids: BTreeSet<PartitionId>, stage: &mut Stage) -> Output {
-        stage.group_mut().accept_assignment(self.replica);
+        stage.consumer_group_mut().accept_assignment(self.replica);
         let mut firsts = Vec::new();
         for id in ids {
             let next = RecordId {
                 stage: stage.id(),
                 partition: id,
-                offset: stage.group().committed(id).unwrap_or(0),
+                offset: stage.consumer_group().committed(id).unwrap_or(0),
             };
             let partition = Partition {
                 next,
@@ -219,7 +223,7 @@ impl ProxyDriver {
     }
 
     /// The records of a fetch that the engine has let go, if there is one.
-    fn take_answer(&mut self, engine: &mut Engine, now: Time) -> Option<Output> {
+    fn take_answer(&mut self, engine: &mut Engine, stage: &Stage, now: Time) -> Option<Output> {
         for partition in self.partitions.values_mut() {
             let Some(fetch) = partition
                 .fetch
@@ -239,12 +243,8 @@ impl ProxyDriver {
                 is_processed: false,
             });
             let records = (first.offset..end).map(|offset| first.at(offset));
-            let deadline = now + self.message_timeout;
-            return Some(Output::Fetched(
-                self.last_batch,
-                records.collect(),
-                deadline,
-            ));
+            let work = stage.work(self.replica, records.collect(), now + self.message_timeout);
+            return Some(Output::Fetched(self.last_batch, work));
         }
         None
     }

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::panic::catch_unwind;
 
 use weir_flow::internal::Rule;
-use weir_sim::{Behavior, Fault, Layout, World};
+use weir_sim::{Behavior, Layout, ViolationKind, World};
 
 use self::plans::Variety;
 use self::schedule::Schedule;
@@ -16,7 +16,7 @@ use crate::scenario::{ms, plan};
 const QUICK_SEEDS: u64 = 16;
 
 /// The search for a seed that needs a rule ends at the first, so it can afford more.
-const SEARCHED_SEEDS: u64 = 60;
+const SEARCHED_SEEDS: u64 = 300;
 
 #[test]
 fn any_schedule_keeps_the_cap_the_rate_and_the_order_and_loses_nothing() {
@@ -145,8 +145,8 @@ fn of_two_claims_that_cross_the_later_must_yield() {
 }
 
 fn has_overshot(world: &World) -> bool {
-    let mut faults = world.violations().iter().map(|violation| &violation.fault);
-    faults.any(|fault| matches!(fault, Fault::OverCap { .. }))
+    let mut kinds = world.violations().iter().map(|violation| &violation.kind);
+    kinds.any(|kind| matches!(kind, ViolationKind::OverCap { .. }))
 }
 
 fn number(variable: &str) -> Option<u64> {

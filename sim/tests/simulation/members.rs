@@ -59,7 +59,7 @@ fn a_handover_that_cannot_commit_goes_ahead_and_only_repeats_records() {
     let mut sim = keyed("rate: {max: 100}", 1);
     sim.produce_everywhere(500);
     sim.run(2_000);
-    sim.world.fail_group_calls(sim.stage, ms(9_000));
+    sim.world.fail_coordinator(sim.stage, ms(9_000));
     sim.run(1_000);
     sim.world.stop(sim.replicas[0], ms(30_000));
     sim.run(6_000);
@@ -98,7 +98,10 @@ fn exactly_the_bad_records_become_dead_letters_and_no_commit_passes_a_refused_on
     sim.world.refuse_dead_letters(ms(12_000));
     sim.produce_everywhere(200);
     roll(&mut sim);
-    assert_eq!(sim.world.stage(sim.stage).group().committed(p(0)), Some(0));
+    assert_eq!(
+        sim.world.stage(sim.stage).consumer_group().committed(p(0)),
+        Some(0)
+    );
     sim.run(60_000);
     assert!(sim.is_caught_up());
 

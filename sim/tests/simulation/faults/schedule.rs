@@ -183,7 +183,7 @@ impl Schedule {
                 let plan = any_plan(stage.index(), *variety, shape, rng);
                 world.edit(stage, plan, ms(2_000));
             }
-            13 => world.fail_group_calls(stage, lasts / 3),
+            13 => world.fail_coordinator(stage, lasts / 3),
             14 if *variety == Variety::AllLimits => world.delete_ledger(lasts / 3),
             14 if *variety == Variety::DeadLetters => world.refuse_dead_letters(lasts),
             _ => {
