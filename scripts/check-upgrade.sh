@@ -51,16 +51,18 @@ check_tests() {
 
 # Left to itself, cargo-semver-checks would compile all dependencies anew for each crate and tree.
 check_api() {
-  local checker tree crate
+  local checker tree crate status=0
   checker=$(scripts/semver-checks.sh)
   for tree in "$released" "$mixed"; do
     RUSTDOC=$PWD/scripts/rustdoc-json.sh cargo_in "$tree" doc "${everything[@]}" --lib --no-deps
   done
   for crate in weir_policy weir_flow weir_sidecar; do
+    echo "The API of $crate:" >&2
     "$checker" semver-checks --release-type minor \
       --baseline-rustdoc "$released/target/doc/$crate.json" \
-      --current-rustdoc "$mixed/target/doc/$crate.json"
+      --current-rustdoc "$mixed/target/doc/$crate.json" || status=$?
   done
+  return "$status"
 }
 
 # Both archives keep the files' times, so Cargo rebuilds only what has changed.
