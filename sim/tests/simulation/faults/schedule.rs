@@ -60,12 +60,10 @@ impl Schedule {
                 return;
             }
         }
-        let statuses = world
-            .running()
-            .into_iter()
-            .filter_map(|id| world.status(id));
-        let reasons: Vec<_> = statuses.map(|status| status.reason).collect();
-        panic!("no progress: {reasons:#?}");
+        for (stage, _) in stages {
+            show_uncommitted(&world, stage);
+        }
+        panic!("no progress");
     }
 
     fn new(seed: u64, variety: Variety, broken: Option<Rule>) -> Self {
@@ -195,6 +193,19 @@ impl Schedule {
                 world.append_to_ledger(old[..old.len() / 2].to_vec());
                 world.append_to_ledger(old);
             }
+        }
+    }
+}
+
+fn show_uncommitted(world: &World, stage: StageId) {
+    let stage = world.stage(stage);
+    for id in stage.topics().partitions() {
+        let committed = stage.consumer_group().committed(id).unwrap_or(0);
+        let end = stage.topics().end(id);
+        if committed < end {
+            let owner = stage.consumer_group().owner(id);
+            let status = owner.and_then(|owner| world.status(owner));
+            println!("{id:?} is committed to {committed} of {end}; {owner:?} has {status:?}");
         }
     }
 }
