@@ -74,12 +74,11 @@ impl Broker for Client<'_> {
     }
 
     fn commit(&mut self, commits: &Commits) -> Result<(), Fenced> {
-        for (&id, commit) in commits {
-            if !self.group.commit(self.replica, id, commit.clone()) {
-                return Err(Fenced);
-            }
+        if self.group.commit(self.replica, commits.clone()) {
+            Ok(())
+        } else {
+            Err(Fenced)
         }
-        Ok(())
     }
 }
 

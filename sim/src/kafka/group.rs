@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use weir_flow::internal::PartitionId;
-use weir_flow::internal::member::{Commit, Commits, Rebalance};
+use weir_flow::internal::member::{Commits, Rebalance};
 
 use crate::id::ReplicaId;
 
@@ -141,11 +141,16 @@ impl ConsumerGroup {
         &self.commits
     }
 
-    /// Returns whether the group took the commit.
-    pub(crate) fn commit(&mut self, replica: ReplicaId, id: PartitionId, commit: Commit) -> bool {
-        let is_taken = self.members.contains(&replica) && !self.is_lost(replica);
+    /// Returns whether the group took the commits.
+    ///
+    /// The model rejoins in no time. So it tells a commit of an earlier generation, which Kafka
+    /// refuses, by its overwriting that of a partition which the member no longer owns.
+    pub(crate) fn commit(&mut self, replica: ReplicaId, commits: Commits) -> bool {
+        let is_stale = |&id| self.owner(id) != Some(replica) && self.commits.contains_key(&id);
+        let is_member = self.members.contains(&replica) && !self.is_lost(replica);
+        let is_taken = is_member && !commits.keys().any(is_stale);
         if is_taken {
-            self.commits.insert(id, commit);
+            self.commits.extend(commits);
         }
         is_taken
     }

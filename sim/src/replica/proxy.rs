@@ -130,7 +130,10 @@ impl ProxyDriver {
                     offset: fetched.end,
                     metadata: Vec::new(),
                 };
-                if stage.consumer_group_mut().commit(self.replica, id, commit) {
+                if stage
+                    .consumer_group_mut()
+                    .commit(self.replica, [(id, commit)].into())
+                {
                     engine.handle_commit(id, fetched.end, now);
                 }
             }
