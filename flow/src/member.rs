@@ -5,7 +5,8 @@
 //!
 //! 1. It passes on what has happened, through the `handle_*` methods and
 //!    [`set_assignment_lost`](Member::set_assignment_lost). The engine's `Restart` action goes to
-//!    [`handle_log_reset`](Member::handle_log_reset).
+//!    [`handle_log_reset`](Member::handle_log_reset). What such a call causes, above all the
+//!    acceptance of an assignment, can be had at once from [`take_request`](Member::take_request).
 //! 2. It feeds and polls the engine.
 //! 3. It calls [`poll_request`](Member::poll_request) until that gives `None`, and carries out each
 //!    [`Request`]. One that asks Kafka holds a value whose `run` makes the calls through the

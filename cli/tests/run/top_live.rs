@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{Read, Write};
-use std::process::{Child, Command};
+use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -151,7 +151,11 @@ fn the_other_signals_that_end_it_restore_the_terminal_too() {
 fn an_error_restores_the_terminal() {
     let rig = Rig::new();
     let weir = rig.run(&[]);
-    let mut terminal = Terminal::run(top(&[&url(&weir)]).arg("another-pipeline"));
+    let mut terminal = Terminal::run(
+        top(&[&url(&weir)])
+            .arg("another-pipeline")
+            .stderr(Stdio::null()),
+    );
     let exit = eventually("its exit", || terminal.child.try_wait().unwrap());
     assert_eq!(exit.code(), Some(1));
     until("the screen", || terminal.text().ends_with(RESTORED));
