@@ -69,7 +69,7 @@ fn every_query_that_weir_ships_matches_what_prometheus_scrapes() {
     for (query, caption) in &queries {
         assert_eq!(check(query, caption), Ok(()), "in {query}");
     }
-    for (query, caption, culprit) in [
+    for (query, caption, cause) in [
         ("weir_lag", "", "weir_lag"),
         (
             "rate(weir_records_delivered[5m])",
@@ -84,7 +84,7 @@ fn every_query_that_weir_ships_matches_what_prometheus_scrapes() {
         ("weir_limit", "see {{ $labels.reason }}", "reason"),
     ] {
         let error = check(query, caption).unwrap_err();
-        assert!(error.contains(culprit), "{error}");
+        assert!(error.contains(cause), "{error}");
     }
 
     for port in [operator.port, sidecar_port] {
