@@ -71,6 +71,7 @@ lint:
 	$(TOOLS)/mypy --strict examples tests/clients tests/tests/chaos
 	$(GO) vet
 	! $(TOOLS)/gofmt -l tests/clients | grep .
+	scripts/parallel-consumer.sh > /dev/null
 	$(TOOLS)/helm lint --strict charts/weir
 	$(TOOLS)/actionlint -shellcheck $(TOOLS)/shellcheck
 	$(TOOLS)/cargo-deny --locked check licenses bans sources

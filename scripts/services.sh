@@ -40,7 +40,7 @@ listens() { timeout 5 bash -c "exec 3<>/dev/tcp/$1/$2"; }
 # start_kafka HOST PORT CONTROLLER_PORT
 start_kafka() {
   start kafka env BROKER_HOST="$1" "$scripts/kafka/broker.sh" "$dir/kafka" "$2" "$3"
-  export WEIR_TEST_KAFKA=$1:$2
+  export WEIR_TEST_KAFKA=$1:$2 WEIR_TEST_KAFKA_PID=${pids[-1]}
 }
 
 # start_etcd DATA_DIR PORT PEER_PORT

@@ -3,7 +3,8 @@
 #
 #   with-services.sh COMMAND [ARG...]
 #
-# The command gets kubectl on its PATH, WEIR_TOOLS, WEIR_TEST_KUBECONFIG and WEIR_TEST_KAFKA.
+# The command gets kubectl on its PATH, WEIR_TOOLS, WEIR_TEST_KUBECONFIG, WEIR_TEST_KAFKA
+# and WEIR_TEST_KAFKA_PID.
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 WEIR_TOOLS=$("$here/tools.sh")

@@ -164,9 +164,21 @@ impl Backlog {
             wall_clock,
         };
         if reader.read(next)? == Stop::Yielded {
+            queue.touch(id);
             self.read_again_at = Some(now + YIELD_FOR);
         }
         Ok(())
+    }
+
+    pub(crate) fn take_to_read(&mut self, into: &mut Vec<PartitionId>) {
+        (self.queues.iter_mut()).for_each(|queue| queue.take_to_read(into));
+    }
+
+    /// Notes that it is not for Kafka that a partition waits.
+    pub(crate) fn postpone(&mut self, id: PartitionId, now: Time) {
+        if let Some(partition) = self.partition_mut(id) {
+            partition.log_mut().restart_wait(now);
+        }
     }
 
     pub(crate) fn park(&mut self, id: PartitionId) {
@@ -226,8 +238,10 @@ impl Backlog {
     /// Settles records that were taken. Each partition's must be together.
     pub(crate) fn settle(&mut self, records: &[Pending]) {
         for (id, records) in by_partition(records) {
-            if let Some(partition) = self.queues[self.stage.queue_of(id.topic)].partition_mut(id) {
+            let queue = &mut self.queues[self.stage.queue_of(id.topic)];
+            if let Some(partition) = queue.partition_mut(id) {
                 partition.settle(records, &mut self.buffer, &mut self.space);
+                queue.touch(id);
             }
         }
     }

@@ -39,7 +39,7 @@ use crate::time::Time;
 /// A partition is [`assign`](Self::assign)ed, later [`revoke`](Self::revoke)d, and once it
 /// [`is_drained`](Self::is_drained) and its [`checkpoint`](Self::checkpoint) is committed,
 /// [`unassign`](Self::unassign)ed. [`member`](crate::internal::member) does all that for a consumer
-/// group. With a proxy the engine does it by itself, going by what the app fetches.
+/// group, and [`fetch`](crate::internal::fetch) does the reading. With a proxy the engine does it by itself, going by what the app fetches.
 ///
 /// Methods for HTTP delivery do nothing with a proxy, and the other way round.
 #[derive(Debug)]
@@ -327,6 +327,34 @@ impl Engine {
             && self.stage.has_topic(id.topic)
         {
             push.read(id, &mut self.budget, now, next);
+        }
+    }
+
+    /// Adds the partitions that may want more records than when they were last read. A driver
+    /// that reads only these must also read a partition when it has new records for it, and all
+    /// that have any a few times a second.
+    pub fn take_partitions_to_read(&mut self, into: &mut Vec<PartitionId>) {
+        self.tell_backlog(|backlog| backlog.take_to_read(into));
+    }
+
+    /// A partition's share of the records of one interval.
+    pub fn share(&self, id: PartitionId) -> u32 {
+        if self.scheduler.has(id) {
+            self.scheduler.turn(id).share()
+        } else {
+            0
+        }
+    }
+
+    /// Notes that a partition's records wait for the driver's memory. That is no stall.
+    pub fn postpone(&mut self, id: PartitionId, now: Time) {
+        self.tell_backlog(|backlog| backlog.postpone(id, now));
+    }
+
+    /// While the consumer group may have given the partitions to others, nothing is delivered.
+    pub fn set_membership_in_doubt(&mut self, is_in_doubt: bool) {
+        if let Mode::Push(push) = &mut self.mode {
+            push.set_membership_in_doubt(is_in_doubt);
         }
     }
 

@@ -7,11 +7,18 @@ pub use crate::protocol::{
     Action, Answer, Batch, BatchId, DeadLetter, Expired, FetchId, FetchPart, RecordBatch, Tally,
     Verdict,
 };
-pub use crate::record::{Group, Header, PartitionId, Record, ReleasedBy, TopicId};
+pub use crate::record::{
+    Body, Group, Header, PartitionId, Record, ReleasedBy, TopicId, read_varint,
+};
 pub use crate::stage::longest_flight;
 pub use crate::time::Time;
 
 /// A member of a consumer group, free of I/O. `flow/src/member.rs` says how to drive it.
 pub mod member {
     pub use crate::member::*;
+}
+
+/// What to fetch, free of I/O. `flow/src/fetch.rs` says how to drive it.
+pub mod fetch {
+    pub use crate::fetch::*;
 }

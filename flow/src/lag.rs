@@ -79,6 +79,13 @@ impl LogWatch {
         }
     }
 
+    /// Makes the time until `at` no part of a stall.
+    pub(crate) fn restart_wait(&mut self, at: Time) {
+        if let Intake::EmptySince(since) = &mut self.intake {
+            *since = at.max(*since);
+        }
+    }
+
     /// Notes that the log is at least this long.
     pub(crate) fn saw_offset(&mut self, end: i64) {
         self.log.end = self.log.end.max(end);
@@ -114,10 +121,8 @@ impl LogWatch {
         interval: Duration,
     ) -> Option<Range<i64>> {
         // Time with nothing to read is no part of a stall.
-        if let Intake::EmptySince(since) = &mut self.intake
-            && unread == 0
-        {
-            *since = asked_at.max(*since);
+        if unread == 0 {
+            self.restart_wait(asked_at);
         }
         if self.reading == Reading::AtEnd {
             self.reading = Reading::AtEndOf(log.end);

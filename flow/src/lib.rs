@@ -11,6 +11,7 @@ mod backlog;
 mod budget;
 mod delivery;
 mod engine;
+mod fetch;
 mod lag;
 mod member;
 mod protocol;
@@ -22,6 +23,7 @@ mod stage;
 mod status;
 mod time;
 mod v1;
+mod worklist;
 
 pub use v1::{
     Action, Answer, Appended, Batch, BatchId, Checkpoint, DeadLetter, Disk, Engine, Expired,

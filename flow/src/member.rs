@@ -7,7 +7,7 @@
 //!    [`set_assignment_lost`](Member::set_assignment_lost). The engine's `Restart` action goes to
 //!    [`handle_log_reset`](Member::handle_log_reset). What such a call causes, above all the
 //!    acceptance of an assignment, can be had at once from [`take_request`](Member::take_request).
-//! 2. It feeds and polls the engine.
+//! 2. It calls [`begin_turn`](Member::begin_turn), and then feeds and polls the engine.
 //! 3. It calls [`poll_request`](Member::poll_request) until that gives `None`, and carries out each
 //!    [`Request`]. One that asks Kafka holds a value whose `run` makes the calls through the
 //!    driver's [`Broker`]. That may block and take any time, so it belongs on another thread. Its
@@ -20,11 +20,14 @@
 //! for a cause of its own says so with [`Notice::Leaving`].
 
 mod broker;
+mod commit_request;
 mod commits;
+mod doubt;
 mod handover;
 mod job;
 mod range;
 mod request;
+mod room;
 mod starts;
 #[cfg(test)]
 mod tests;
@@ -33,9 +36,10 @@ use std::collections::{BTreeSet, VecDeque};
 
 use weir_policy::internal::StagePlan;
 
-pub use self::broker::{Broker, Commit, Commits, Position, RangeGroup};
+pub use self::broker::{Broker, Commit, Commits, Position, RangeGroup, StageGroup};
+pub use self::commit_request::{CommitRequest, Saved};
 use self::commits::Committer;
-pub use self::commits::{CommitRequest, Saved};
+use self::doubt::Doubt;
 pub use self::handover::Rebalance;
 use self::handover::{Handover, Intent};
 use self::job::Job;
@@ -43,7 +47,7 @@ pub use self::job::{Progress, ProgressRequest};
 pub use self::range::{RangeError, RangeRequest, Ranges};
 pub use self::request::{Cause, Notice, Request};
 use self::starts::StartRule;
-pub use self::starts::{Starts, StartsRequest};
+pub use self::starts::{Start, Starts, StartsRequest};
 use crate::engine::Engine;
 use crate::record::{PartitionId, TopicId};
 use crate::time::Time;
@@ -57,6 +61,7 @@ pub struct Member {
     handover: Handover,
     committer: Committer,
     start_rule: StartRule,
+    doubt: Doubt,
     job: Option<Job>,
     is_leaving: bool,
     requests: VecDeque<Request>,
@@ -69,6 +74,7 @@ impl Member {
             handover: Handover::default(),
             committer: Committer::default(),
             start_rule: StartRule::new(plan),
+            doubt: Doubt::default(),
             job: plan
                 .job
                 .as_ref()
@@ -81,6 +87,15 @@ impl Member {
     /// Follows a plan that the engine has put in force.
     pub fn reconfigure(&mut self, plan: &StagePlan) {
         self.start_rule.reconfigure(plan);
+    }
+
+    /// Keeps the engine from delivering if the process has been paused, until the group has shown
+    /// that this is still a member. It must be called at least once a second.
+    pub fn begin_turn(&mut self, engine: &mut Engine, now: Time) {
+        if self.doubt.note_turn(now) {
+            self.committer.hurry(now);
+        }
+        engine.set_membership_in_doubt(self.doubt.is_raised());
     }
 
     /// Notes a change of assignment, which the group waits for this member to accept.
@@ -112,12 +127,15 @@ impl Member {
         }
         self.handover.accept_assignment();
         for (&id, start) in &mut starts {
-            let is_stored = start.is_some();
             if let Some(job) = &self.job {
                 *start = Some(job.confine(id, start.take()));
             }
-            self.committer.assign(id, start.clone(), is_stored);
-            engine.assign(id, start.clone(), now);
+            let checkpoint = start.as_ref().map(|start| start.checkpoint.clone());
+            let is_stored = start.as_ref().is_some_and(|start| start.is_stored);
+            // What Kafka lacks, or has without a signature, is committed at once.
+            let is_saved = self.job.is_some() || (is_stored && !self.is_signing());
+            (self.committer).assign(id, checkpoint.clone().filter(|_| is_saved), is_stored);
+            engine.assign(id, checkpoint, now);
             if let Some(job) = &self.job {
                 engine.bound(id, job.range_of(id).end);
             }
@@ -127,8 +145,17 @@ impl Member {
 
     /// Takes the outcome of [`Request::Commit`].
     pub fn handle_commit(&mut self, engine: &mut Engine, saved: Option<Saved>, now: Time) {
+        if saved.is_some() && !self.handover.is_lost() {
+            self.doubt.note_commit_taken();
+        }
+        let refused_before = self.committer.refused_bytes();
         for id in self.committer.handle_outcome(saved, now) {
             self.handle_log_reset(engine, id, 0);
+        }
+        if let Some(bytes) =
+            (self.committer.refused_bytes()).filter(|&bytes| Some(bytes) != refused_before)
+        {
+            self.notify(Notice::MetadataLimited(bytes));
         }
     }
 
@@ -218,9 +245,13 @@ impl Member {
     }
 
     fn advance_handover(&mut self, engine: &mut Engine, now: Time) {
-        let begun = self
-            .handover
-            .begin(engine, self.intent(), &self.start_rule, now);
+        let begun = self.handover.begin(
+            engine,
+            self.intent(),
+            &self.start_rule,
+            &self.committer,
+            now,
+        );
         self.requests.extend(begun);
         let finished = self
             .handover
@@ -230,11 +261,24 @@ impl Member {
 
     fn advance_commits(&mut self, engine: &Engine, now: Time) {
         if self.committer.is_due(now) {
-            match self.committer.begin(engine, now) {
+            if self.doubt.is_raised() {
+                self.committer.repeat(&engine.partitions().collect());
+            }
+            self.doubt.note_commit_begun();
+            match self.committer.begin(engine, self.is_signing(), now) {
                 Some(commit) => self.requests.push_back(Request::Commit(commit)),
-                None => self.notify(Notice::AllCommitted),
+                None => {
+                    // In doubt that means that it has read nothing, so it has nothing stale.
+                    self.doubt.note_commit_taken();
+                    self.notify(Notice::AllCommitted);
+                }
             }
         }
+    }
+
+    /// Only `startFrom: Latest` needs to tell Weir's commits from those of an app before it.
+    fn is_signing(&self) -> bool {
+        self.start_rule.is_latest() && self.job.is_none()
     }
 
     fn intent(&self) -> Intent {

@@ -48,7 +48,7 @@ pub struct Batch {
     /// When the engine stops waiting for the answer.
     pub deadline: Time,
     /// Each record, with its attempt counted from 1.
-    pub records: Vec<(Arc<Record>, u32)>,
+    pub records: Vec<(Record, u32)>,
 }
 
 /// A record for the dead-letter topic.
@@ -57,7 +57,7 @@ pub struct DeadLetter {
     /// Where it came from.
     pub origin: PartitionId,
     /// The record.
-    pub record: Arc<Record>,
+    pub record: Record,
     /// The topic to produce it to.
     pub topic: String,
     /// Why it failed.

@@ -165,6 +165,10 @@ impl Push {
         self.outcomes.set_listening(is_listening);
     }
 
+    pub(crate) fn set_membership_in_doubt(&mut self, is_in_doubt: bool) {
+        self.dispatcher.set_membership_in_doubt(is_in_doubt);
+    }
+
     /// Puts a batch in flight.
     fn send(
         &mut self,

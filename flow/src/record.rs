@@ -1,48 +1,63 @@
 //! Kafka records, their ids, and the fields and groups that selectors find in them.
 
+mod body;
 mod group;
 mod id;
 mod json;
+mod varint;
 
 use weir_policy::internal::Selector;
 
+pub use self::body::{Body, Header};
 pub use self::group::{Group, ReleasedBy};
 pub(crate) use self::group::{GroupId, Release};
 pub(crate) use self::id::RecordId;
 pub use self::id::{PartitionId, TopicId};
+pub use self::varint::read_varint;
 
-/// A Kafka record. Null and empty are distinct everywhere.
+/// A Kafka record. Clones share its body.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Record {
-    /// Its partition's number.
-    pub partition: i32,
-    /// Its offset.
-    pub offset: i64,
-    /// Its timestamp, in milliseconds since the Unix epoch.
-    pub timestamp: Option<i64>,
-    /// Its key.
-    pub key: Option<Box<[u8]>>,
-    /// Its value.
-    pub value: Option<Box<[u8]>>,
-    /// Its headers, in order.
-    pub headers: Box<[Header]>,
-}
-
-/// A record's header. Names may repeat, and nothing makes a producer keep them to UTF-8.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Header {
-    /// Its name.
-    pub name: Box<[u8]>,
-    /// Its value.
-    pub value: Option<Box<[u8]>>,
+    partition: i32,
+    offset: i64,
+    timestamp: Option<i64>,
+    body: Body,
 }
 
 impl Record {
+    /// `timestamp` is in milliseconds since the Unix epoch.
+    pub fn new(partition: i32, offset: i64, timestamp: Option<i64>, body: Body) -> Self {
+        Self {
+            partition,
+            offset,
+            timestamp,
+            body,
+        }
+    }
+
+    /// Its partition's number.
+    pub fn partition(&self) -> i32 {
+        self.partition
+    }
+
+    /// Its offset.
+    pub fn offset(&self) -> i64 {
+        self.offset
+    }
+
+    /// Its timestamp.
+    pub fn timestamp(&self) -> Option<i64> {
+        self.timestamp
+    }
+
+    /// Its key, value and headers.
+    pub fn body(&self) -> &Body {
+        &self.body
+    }
+
     /// The bytes of its key, value and headers.
     pub fn size(&self) -> u64 {
-        let length = |bytes: &Option<Box<[u8]>>| bytes.as_ref().map_or(0, |bytes| bytes.len());
-        let headers = self.headers.iter().map(|h| h.name.len() + length(&h.value));
-        (length(&self.key) + length(&self.value) + headers.sum::<usize>()) as u64
+        self.body.size().into()
     }
 
     /// The field's bytes, or a JSON scalar's text, so that the header `7` equals the number 7.
@@ -51,15 +66,15 @@ impl Record {
     /// have no field.
     pub fn field(&self, selector: &Selector) -> Option<Box<[u8]>> {
         match selector {
-            Selector::Key => self.key.clone(),
-            Selector::Header(name) => {
-                let mut headers = self.headers.iter().rev();
-                headers
-                    .find(|header| *header.name == *name.as_bytes())?
-                    .value
-                    .clone()
+            Selector::Key => self.body.key().map(Into::into),
+            Selector::Header(wanted) => {
+                let headers = self.body.headers();
+                let (_, value) = headers
+                    .filter(|(name, _)| *name == wanted.as_bytes())
+                    .last()?;
+                value.map(Into::into)
             }
-            Selector::Value(path) => json::scalar_at(self.value.as_deref()?, path),
+            Selector::Value(path) => json::scalar_at(self.body.value()?, path),
         }
     }
 
@@ -73,7 +88,7 @@ impl Record {
     pub(crate) fn footprint(&self) -> u64 {
         const BOOKKEEPING: u64 = 256;
         const PER_HEADER: u64 = 80;
-        self.size() + BOOKKEEPING + PER_HEADER * self.headers.len() as u64
+        self.size() + BOOKKEEPING + PER_HEADER * u64::from(self.body.header_count())
     }
 }
 
@@ -82,10 +97,7 @@ mod tests {
     use super::*;
 
     fn job_id(value: &str) -> Option<String> {
-        let record = Record {
-            value: Some(value.as_bytes().into()),
-            ..Record::default()
-        };
+        let record = Record::new(0, 0, None, Body::new(None, Some(value.as_bytes()), []));
         let field = record.field(&Selector::Value(vec!["job".into(), "id".into()]))?;
         Some(String::from_utf8(field.into()).unwrap())
     }
@@ -117,14 +129,8 @@ mod tests {
 
     #[test]
     fn the_last_of_repeated_headers_counts() {
-        let header = |value: &[u8]| Header {
-            name: (*b"id").into(),
-            value: Some(value.into()),
-        };
-        let record = Record {
-            headers: [header(b"1"), header(b"2")].into(),
-            ..Record::default()
-        };
+        let headers: [Header<'_>; 2] = [(b"id", Some(b"1")), (b"id", Some(b"2"))];
+        let record = Record::new(0, 0, None, Body::new(None, None, headers));
         assert_eq!(
             record.field(&Selector::Header("id".into())).as_deref(),
             Some(&b"2"[..])

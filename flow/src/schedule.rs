@@ -5,6 +5,7 @@
 
 mod allocator;
 mod forecast;
+mod line;
 mod priorities;
 mod turn;
 
@@ -14,6 +15,8 @@ use std::sync::Arc;
 
 use self::allocator::{Demand, allocate};
 use self::forecast::Forecast;
+use self::line::Line;
+pub(crate) use self::line::Place;
 use self::priorities::Priorities;
 use self::turn::Turn;
 use crate::budget::{Budget, Offer, Readiness, Work};
@@ -25,8 +28,8 @@ use crate::time::Time;
 pub(crate) struct Scheduler {
     stage: Arc<Stage>,
     priorities: Priorities,
-    /// For each queue, those of its assigned partitions.
-    turns: Vec<BTreeMap<PartitionId, Turn>>,
+    /// One for each queue.
+    lines: Vec<Line>,
     /// The virtual clock of the turns.
     clock: f64,
     forecast: Forecast,
@@ -38,7 +41,7 @@ impl Scheduler {
     pub(crate) fn new(stage: Arc<Stage>, budget: &Budget, now: Time) -> Self {
         Self {
             priorities: Priorities::new(stage.clone()),
-            turns: stage.queues().iter().map(|_| BTreeMap::new()).collect(),
+            lines: stage.queues().iter().map(|_| Line::default()).collect(),
             clock: 0.0,
             forecast: Forecast::begin(budget, now),
             allocated: 0,
@@ -52,27 +55,35 @@ impl Scheduler {
     }
 
     pub(crate) fn assign(&mut self, id: PartitionId) {
-        self.turns[self.stage.queue_of(id.topic)]
-            .entry(id)
-            .or_default();
+        self.line_mut(id).assign(id);
     }
 
     pub(crate) fn unassign(&mut self, id: PartitionId) {
-        self.turns[self.stage.queue_of(id.topic)].remove(&id);
+        self.line_mut(id).unassign(id);
+    }
+
+    /// Says whether a partition has records that wait. Until this is said, it is taken to.
+    pub(crate) fn set_waiting(&mut self, id: PartitionId, is_waiting: bool) {
+        self.line_mut(id).set_waiting(id, is_waiting);
+    }
+
+    /// A queue's partitions that have records, in the order of their turns, from behind `after`.
+    pub(crate) fn line(&self, queue: QueueId, after: Option<Place>) -> impl Iterator<Item = Place> {
+        self.lines[queue].after(after)
     }
 
     pub(crate) fn has(&self, id: PartitionId) -> bool {
-        let turns = self.turns.get(self.stage.queue_of(id.topic));
-        turns.is_some_and(|turns| turns.contains_key(&id))
+        let line = self.lines.get(self.stage.queue_of(id.topic));
+        line.is_some_and(|line| line.turns().contains_key(&id))
     }
 
     pub(crate) fn partitions(&self) -> impl Iterator<Item = PartitionId> {
-        self.turns.iter().flat_map(|turns| turns.keys().copied())
+        (self.lines.iter()).flat_map(|line| line.turns().keys().copied())
     }
 
     /// An assigned partition's share, and what it has been served.
     pub(crate) fn turn(&self, id: PartitionId) -> &Turn {
-        &self.turns[self.stage.queue_of(id.topic)][&id]
+        &self.lines[self.stage.queue_of(id.topic)].turns()[&id]
     }
 
     /// An assigned partition's place on the virtual clock. The lowest goes next.
@@ -121,9 +132,8 @@ impl Scheduler {
         budget: &mut Budget,
         now: Time,
     ) {
-        if let Some(turn) = self.turns[self.stage.queue_of(id.topic)].get_mut(&id) {
-            turn.charge(records, self.clock);
-        }
+        let clock = self.clock;
+        self.line_mut(id).charge(id, records, clock);
         budget.charge_partition(id, records, now);
     }
 
@@ -186,7 +196,7 @@ impl Scheduler {
         let cap = (self.stage.max_partition_rate()).map(|rate| (rate * seconds).ceil() as u32);
         let mut demands = Vec::new();
         for &queue in queues {
-            let (lags, turns) = (work.lags(queue), &self.turns[queue]);
+            let (lags, turns) = (work.lags(queue), self.lines[queue].turns());
             debug_assert_eq!(lags.len(), turns.len());
             demands.extend(lags.iter().zip(turns.values()).map(|(lag, turn)| Demand {
                 lag: lag.records,
@@ -205,11 +215,13 @@ impl Scheduler {
             } else {
                 self.stage.queues()[queue].batch_size.get()
             };
-            for (turn, (demand, &share)) in self.turns[queue].values_mut().zip(&mut results) {
-                // One that has caught up took nothing from anybody.
-                let max_owed = if demand.lag == 0 { 0 } else { batch };
-                turn.restart(share, demand.carry, self.clock, max_owed);
-            }
+            self.lines[queue].restart(|turn| {
+                if let Some((demand, &share)) = results.next() {
+                    // One that has caught up took nothing from anybody.
+                    let max_owed = if demand.lag == 0 { 0 } else { batch };
+                    turn.restart(share, demand.carry, self.clock, max_owed);
+                }
+            });
         }
         shares.iter().sum()
     }
@@ -223,14 +235,17 @@ impl Scheduler {
             Readiness::Idle => false,
         };
         let (mut first_waiting, mut last) = (f64::INFINITY, self.clock);
-        let limited = (0..self.turns.len()).filter(|&queue| budget.is_limited(queue));
-        for (&id, turn) in limited.flat_map(|queue| &self.turns[queue]) {
-            let starts_at = turn.starts_at(self.clock);
-            last = last.max(starts_at);
-            if starts_at < first_waiting && wants_turn(id) {
-                first_waiting = starts_at;
+        for queue in (0..self.lines.len()).filter(|&queue| budget.is_limited(queue)) {
+            last = last.max(self.lines[queue].latest());
+            let mut ids = self.line(queue, None).map(Place::partition);
+            if let Some(id) = ids.find(|&id| wants_turn(id)) {
+                first_waiting = first_waiting.min(self.starts_at(id));
             }
         }
         self.clock = first_waiting.min(last);
+    }
+
+    fn line_mut(&mut self, id: PartitionId) -> &mut Line {
+        &mut self.lines[self.stage.queue_of(id.topic)]
     }
 }

@@ -64,7 +64,7 @@ pub(crate) fn flow_status(
         failing: snapshot.failing,
         hold: snapshot.hold,
     };
-    status.reason = reason::explain(&status, stage, &snapshot.app_error);
+    status.reason = reason::explain(&status, wait, stage, &snapshot.app_error);
     status
 }
 

@@ -1,7 +1,9 @@
-//! Everything that speaks to Kafka through librdkafka.
+//! Everything that speaks to Kafka for the sidecar. [`cluster`] fetches the stage's records, and
+//! librdkafka does the rest.
 
 mod calls;
 mod client;
+mod cluster;
 mod completions;
 mod dead_letters;
 mod group;
@@ -12,13 +14,14 @@ mod raw;
 mod topics;
 
 pub(crate) use self::client::{
-    Clients, Credentials, CredentialsError, Keys, LoginError, TlsConnector, TlsError, check_keys,
-    explain_group_error, log_in,
+    Clients, Credentials, CredentialsError, Keys, LoginError, Reading, TlsError, Transport,
+    Writing, check_keys, explain_group_error, log_in,
 };
+pub(crate) use self::cluster::{Cluster, FetchError, Outcome as FetchOutcome};
 pub(crate) use self::completions::{CompletionNotice, follow_completions};
 pub(crate) use self::dead_letters::{DeadLetterError, DeadLetterProducer};
 pub(crate) use self::group::{Group, GroupEvent};
 pub(crate) use self::ledger::{Ledger, LedgerNotice};
-pub(crate) use self::logs::{ForbiddenTopic, LogReader, Logs};
+pub(crate) use self::logs::{LogReader, Logs};
 pub(crate) use self::range::{RangeFailure, RangeStore};
 pub(crate) use self::topics::Topics;

@@ -3,8 +3,8 @@
 //! It has no Kubernetes client. A policy comes from [`follow`], [`run`] enforces it, and a
 //! [`Monitor`] shows what is happening.
 
-// Each module imports only from those before it in this order: clock, random, telemetry, kafka,
-// app, proxy, driver, process, v1, internal.
+// Each module imports only from those before it in this order: clock, random, telemetry, wire,
+// kafka, app, proxy, driver, process, v1, internal.
 
 #[doc(hidden)]
 pub mod internal;
@@ -18,6 +18,7 @@ mod proxy;
 mod random;
 mod telemetry;
 mod v1;
+mod wire;
 
 pub use v1::{
     DrainError, Monitor, Options, Policy, Resources, Role, drain, follow, run, run_process,

@@ -8,8 +8,7 @@ use clap::Parser;
 use weir_policy::internal::{PolicyFile, PolicyFileError};
 use weir_sidecar::internal::{self as sidecar, Options, Role};
 
-/// librdkafka gets it too. It allocates each record on one thread to be freed on another, at which
-/// glibc is slow.
+/// Records and requests are allocated on one thread and freed on another, at which glibc is slow.
 #[cfg(target_os = "linux")]
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

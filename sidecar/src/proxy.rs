@@ -9,12 +9,10 @@ mod buffer;
 mod dialer;
 mod error;
 mod fetches;
-mod frames;
 mod relay;
 mod routes;
 mod server;
 mod shaper;
-mod wire;
 
 pub(crate) use self::dialer::Dialer;
 pub(crate) use self::error::StartError;

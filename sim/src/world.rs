@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use fastrand::Rng;
-use weir_flow::internal::member::Saved;
 use weir_flow::internal::{Answer, BatchId, PartitionId, Rule, Time};
 use weir_policy::internal::StagePlan;
 use weir_policy::internal::status::FlowStatus;
@@ -394,7 +393,9 @@ impl World {
         let stage = id.stage();
         let now = self.now();
         let reply = self.stages[stage.index()].answer(id, call, now);
-        if let Reply::Commit(Some(Saved::These(checkpoints))) = &reply {
+        if let Reply::Commit(Some(saved)) = &reply
+            && let Some(checkpoints) = saved.checkpoints()
+        {
             for (&partition, checkpoint) in checkpoints {
                 let offset = checkpoint.offset;
                 let next = RecordId {

@@ -2,12 +2,14 @@
 
 use std::net::TcpStream;
 use std::process::Command;
+use std::time::Duration;
 
 use tempfile::TempDir;
 
 use crate::kafka::Kafka;
-use crate::net::{Relay, free_port};
+use crate::net::free_port;
 use crate::process::{Process, Signal};
+use crate::relay::Relay;
 use crate::wait::until;
 
 /// A one-node cluster. Dropping it kills it.
@@ -22,6 +24,11 @@ pub struct Broker {
 impl Broker {
     /// Starts a new one.
     pub fn start() -> Self {
+        Self::start_with(&[])
+    }
+
+    /// The same with these settings, each as `name=value`.
+    pub fn start_with(settings: &[&str]) -> Self {
         let port = free_port();
         let mut broker = Self {
             process: None,
@@ -30,6 +37,8 @@ impl Broker {
             controller_port: free_port(),
             folder: TempDir::new().expect("a temporary folder"),
         };
+        let overrides = broker.folder.path().join("overrides.properties");
+        std::fs::write(overrides, settings.join("\n")).expect("to write the settings");
         broker.start_again();
         broker
     }
@@ -44,12 +53,30 @@ impl Broker {
         self.relay.bytes_returned()
     }
 
+    /// What stands between it and all of its clients.
+    pub fn relay(&self) -> &Relay {
+        &self.relay
+    }
+
+    /// The processor time that it has used.
+    pub fn cpu_time(&self) -> Duration {
+        self.process
+            .as_ref()
+            .map_or(Duration::ZERO, Process::cpu_time)
+    }
+
     /// Shuts it down, keeping its data.
     pub fn stop(&mut self) {
         if let Some(mut process) = self.process.take() {
             process.signal(Signal::TERM);
             process.wait();
         }
+    }
+
+    /// Has it lose every consumer group and commit. It must be stopped.
+    pub fn forget_groups(&self) {
+        let log = self.folder.path().join("data/__consumer_offsets-0");
+        std::fs::remove_dir_all(log).expect("the groups' log");
     }
 
     /// Starts it on the same data and ports.

@@ -15,7 +15,7 @@ use rdkafka::producer::{
     BaseProducer, BaseRecord, DefaultProducerContext, Producer, ThreadedProducer,
 };
 use rdkafka::types::RDKafkaErrorCode;
-use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
+use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 use serde::{Deserialize, Serialize};
 
 use crate::java::quick_tool;
@@ -111,6 +111,16 @@ pub fn unique(prefix: &str) -> String {
     format!("{prefix}-{:x}", fastrand::u64(..))
 }
 
+/// So many values of `bytes` letters, of which about one in `ratio` is random and the rest are alike.
+pub fn compressible(count: usize, bytes: usize, ratio: usize) -> Vec<String> {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut value = || {
+        let noise: String = (0..bytes / ratio).map(|_| random.alphanumeric()).collect();
+        format!("{noise:x<bytes$}")
+    };
+    (0..count).map(|_| value()).collect()
+}
+
 /// What a group has committed for a partition.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct Commit {
@@ -130,6 +140,44 @@ pub struct Topic {
 }
 
 impl Topic {
+    /// The same topic, written by a producer with these settings.
+    pub fn with_producer(&self, settings: &[(&str, &str)]) -> Self {
+        let usual = [
+            ("enable.idempotence", "true"),
+            ("message.max.bytes", "50000000"),
+        ];
+        Self {
+            name: self.name.clone(),
+            kafka: self.kafka.clone(),
+            producer: self.kafka.client(&[&usual, settings].concat()),
+        }
+    }
+
+    /// The same topic, written with this codec in batches of about so many bytes before compression.
+    pub fn with_batches(&self, codec: &str, bytes: usize) -> Self {
+        self.with_producer(&[
+            ("compression.type", codec),
+            ("batch.size", &bytes.to_string()),
+            ("batch.num.messages", "1000000"),
+            ("linger.ms", "200"),
+        ])
+    }
+
+    /// Produces the same keys and values to each of the first `partitions`, and waits until Kafka has them.
+    pub fn produce_to_each<V: AsRef<[u8]>>(&self, partitions: i32, values: &[V]) {
+        for partition in 0..partitions {
+            for (number, value) in values.iter().enumerate() {
+                let key = format!("key-{number}");
+                self.send(
+                    self.record(partition)
+                        .key(key.as_bytes())
+                        .payload(value.as_ref()),
+                );
+            }
+        }
+        self.flush();
+    }
+
     /// Produces `count` small records, each with a key of its own.
     pub fn fill(&self, partition: i32, count: usize) {
         let prefix = fastrand::u32(..);
@@ -314,25 +362,21 @@ impl Topic {
         eventually("the partition to have a leader", ends).1
     }
 
-    /// The records that a partition has now.
+    /// The records that librdkafka reads of a partition now.
     pub fn read(&self, partition: i32) -> Vec<OwnedMessage> {
-        let consumer: BaseConsumer = self
-            .kafka
-            .client(&[("group.id", "reader"), ("enable.auto.commit", "false")]);
+        let consumer: BaseConsumer = self.kafka.client(&[
+            ("group.id", "reader"),
+            ("enable.auto.commit", "false"),
+            ("enable.partition.eof", "true"),
+        ]);
         consumer
             .assign(&self.list(partition, Offset::Beginning))
             .expect("an assignment");
-        let (end, mut records) = (self.end(partition), Vec::<OwnedMessage>::new());
-        while records.last().map_or(0, |last| last.offset() + 1) < end {
-            records.push(
-                consumer
-                    .poll(PATIENCE)
-                    .expect("a record")
-                    .expect("a record")
-                    .detach(),
-            );
-        }
-        records
+        let next = || match consumer.poll(PATIENCE).expect("a record, or the end") {
+            Err(KafkaError::PartitionEOF(_)) => None,
+            record => Some(record.expect("a record").detach()),
+        };
+        std::iter::from_fn(next).collect()
     }
 
     fn await_partitions(&self, count: i32) {

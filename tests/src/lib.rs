@@ -9,6 +9,7 @@ pub mod kafka;
 pub mod kube;
 pub mod net;
 pub mod process;
+pub mod relay;
 pub mod release;
 pub mod secured;
 pub mod sidecar;

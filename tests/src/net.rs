@@ -1,9 +1,9 @@
-//! Ports, a plain HTTP client and a counting relay.
+//! Ports, and a plain HTTP client.
 
 use std::io::{Read, Write};
-use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream};
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
-use std::sync::{Arc, LazyLock};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 /// A port that is free, and below the ones that the kernel hands out, so that it stays free while
 /// its server is down.
@@ -48,69 +48,4 @@ fn request(address: SocketAddr, text: &str) -> Option<(u16, String)> {
     stream.read_to_string(&mut response).ok()?;
     let (head, body) = response.split_once("\r\n\r\n")?;
     Some((head.split(' ').nth(1)?.parse().ok()?, body.to_owned()))
-}
-
-/// Passes connections on to another port, and counts the bytes that come back.
-pub struct Relay {
-    port: u16,
-    returned: Arc<AtomicU64>,
-    stopped: Arc<AtomicBool>,
-}
-
-impl Relay {
-    /// Starts one in front of `target`.
-    pub fn to(target: u16) -> Self {
-        let relay = Self {
-            port: free_port(),
-            returned: Arc::default(),
-            stopped: Arc::default(),
-        };
-        let listener = TcpListener::bind(("127.0.0.1", relay.port)).expect("a free port");
-        let (returned, stopped) = (relay.returned.clone(), relay.stopped.clone());
-        std::thread::spawn(move || {
-            for client in listener
-                .incoming()
-                .flatten()
-                .take_while(|_| !stopped.load(Ordering::Relaxed))
-            {
-                if let Ok(server) = TcpStream::connect(("127.0.0.1", target)) {
-                    let (client, server) = (Arc::new(client), Arc::new(server));
-                    copy(client.clone(), server.clone(), Arc::default());
-                    copy(server, client, returned.clone());
-                }
-            }
-        });
-        relay
-    }
-
-    /// Where it listens.
-    pub fn port(&self) -> u16 {
-        self.port
-    }
-
-    /// The bytes that the target has sent so far.
-    pub fn bytes_returned(&self) -> u64 {
-        self.returned.load(Ordering::Relaxed)
-    }
-}
-
-impl Drop for Relay {
-    fn drop(&mut self) {
-        self.stopped.store(true, Ordering::Relaxed);
-        // Wakes the listener.
-        let _ = TcpStream::connect(("127.0.0.1", self.port));
-    }
-}
-
-fn copy(from: Arc<TcpStream>, to: Arc<TcpStream>, count: Arc<AtomicU64>) {
-    std::thread::spawn(move || {
-        let _ = to.set_nodelay(true);
-        let mut buffer = vec![0; 1 << 16];
-        while let Ok(size @ 1..) = (&*from).read(&mut buffer)
-            && (&*to).write_all(&buffer[..size]).is_ok()
-        {
-            count.fetch_add(size as u64, Ordering::Relaxed);
-        }
-        let _ = to.shutdown(Shutdown::Both);
-    });
 }

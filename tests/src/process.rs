@@ -41,6 +41,18 @@ pub fn output_of(command: &mut Command, input: &[u8]) -> Result<(String, String)
     }
 }
 
+/// The processor time that all threads of a process have used.
+pub fn cpu_time_of(id: u32) -> Duration {
+    const TICK: Duration = Duration::from_millis(10);
+    let stat = std::fs::read_to_string(format!("/proc/{id}/stat"));
+    let stat = stat.expect("the process to be running, on Linux");
+    let (_, fields) = stat.rsplit_once(')').expect("a name in brackets");
+    let user_and_system = fields.split_whitespace().skip(11).take(2);
+    TICK * user_and_system
+        .filter_map(|ticks| ticks.parse::<u32>().ok())
+        .sum::<u32>()
+}
+
 /// A running program. Dropping it kills it, and shows its log if the test is failing.
 pub struct Process {
     name: String,
@@ -79,14 +91,7 @@ impl Process {
 
     /// The processor time that all of its threads have used.
     pub fn cpu_time(&self) -> Duration {
-        const TICK: Duration = Duration::from_millis(10);
-        let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.id()));
-        let stat = stat.expect("the process to be running, on Linux");
-        let (_, fields) = stat.rsplit_once(')').expect("a name in brackets");
-        let user_and_system = fields.split_whitespace().skip(11).take(2);
-        TICK * user_and_system
-            .filter_map(|ticks| ticks.parse::<u32>().ok())
-            .sum::<u32>()
+        cpu_time_of(self.id())
     }
 
     /// Sends it a signal.

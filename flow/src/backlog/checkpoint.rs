@@ -82,6 +82,50 @@ impl Checkpoint {
         format!("{format}:{}:{}", self.offset, BASE64.encode(bytes))
     }
 
+    /// Metadata that shows Weir to have made the commit, and says nothing else.
+    pub(crate) fn signature(offset: i64) -> String {
+        format!("{RANGES}:{offset}:")
+    }
+
+    /// Whether Weir has written this metadata, in any format.
+    pub(crate) fn is_signed(metadata: &[u8]) -> bool {
+        metadata.starts_with(b"weir")
+    }
+
+    /// As much of it as has metadata of at most `max_bytes`.
+    pub(crate) fn within(&self, max_bytes: usize) -> Self {
+        let fits = |checkpoint: &Self| checkpoint.metadata().len() <= max_bytes;
+        if fits(self) {
+            return self.clone();
+        }
+        let (mut fitting, mut too_far) = (self.offset, self.end());
+        while too_far.abs_diff(fitting) > 1 {
+            let middle = fitting.midpoint(too_far);
+            if fits(&self.before(middle)) {
+                fitting = middle;
+            } else {
+                too_far = middle;
+            }
+        }
+        self.before(fitting)
+    }
+
+    /// The same, with nothing settled from `end` on.
+    pub(crate) fn before(&self, end: i64) -> Self {
+        match &self.beyond {
+            _ if end <= self.offset => Self::with_ranges(end, Vec::new()),
+            Beyond::Ranges(ranges) => {
+                let kept = ranges.iter().take_while(|range| range.start < end);
+                let kept = kept.map(|range| range.start..range.end.min(end));
+                Self::with_ranges(self.offset, kept.collect())
+            }
+            Beyond::AllBut(held) => {
+                let groups = held.groups_from(self.offset);
+                HeldGroups::new(held.group_by().cloned(), groups, held.until().min(end)).into()
+            }
+        }
+    }
+
     pub(crate) fn with_ranges(offset: i64, ranges: Vec<Range<i64>>) -> Self {
         Self {
             offset,
@@ -116,8 +160,8 @@ impl Checkpoint {
     pub(crate) fn is_settled(&self, record: &Record) -> bool {
         match &self.beyond {
             Beyond::Ranges(ranges) => {
-                let next = ranges.partition_point(|range| range.end <= record.offset);
-                (ranges.get(next)).is_some_and(|range| range.contains(&record.offset))
+                let next = ranges.partition_point(|range| range.end <= record.offset());
+                (ranges.get(next)).is_some_and(|range| range.contains(&record.offset()))
             }
             Beyond::AllBut(held) => held.is_settled(record),
         }
@@ -176,7 +220,7 @@ mod tests {
     use weir_policy::internal::Selector;
 
     use super::*;
-    use crate::record::GroupId;
+    use crate::record::{Body, GroupId};
 
     fn checkpoint(offset: i64, ranges: Vec<Range<i64>>) -> Checkpoint {
         Checkpoint {
@@ -231,11 +275,7 @@ mod tests {
     }
 
     fn record(key: &str, offset: i64) -> Record {
-        Record {
-            key: Some(key.as_bytes().into()),
-            offset,
-            ..Record::default()
-        }
+        Record::new(0, offset, None, Body::new(Some(key.as_bytes()), None, []))
     }
 
     #[test]
@@ -253,6 +293,24 @@ mod tests {
         let settled = |key, offset| read.is_settled(&record(key, offset));
         assert!(settled("b", 399) && settled("c", 899));
         assert!(!settled("a", 100) && !settled("b", 400) && !settled("c", 900));
+    }
+
+    #[test]
+    fn a_checkpoint_that_is_cut_settles_nothing_from_there_on_and_the_same_before() {
+        let groups = [(100, short("a")), (400, short("b"))].into_iter();
+        let held = Checkpoint::from(HeldGroups::new(Some(Selector::Key), groups, 900));
+        for whole in [checkpoint(100, vec![101..105, 305..900]), held] {
+            for end in [100, 101, 305, 306, 400, 401, 900, 901] {
+                let cut = whole.before(end);
+                let cut = Checkpoint::from_commit(cut.offset, cut.metadata().as_bytes());
+                for record in (100..1000).flat_map(|at| ["a", "b", "c"].map(|key| record(key, at)))
+                {
+                    let expected = whole.is_settled(&record) && record.offset() < end;
+                    assert_eq!(cut.is_settled(&record), expected, "{end} {record:?}");
+                }
+            }
+            assert_eq!(whole.before(40), checkpoint(40, vec![]));
+        }
     }
 
     #[test]

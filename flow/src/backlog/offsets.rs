@@ -46,11 +46,11 @@ impl Offsets {
 
     /// Notes a record at the offset advanced to, and says whether it still needs delivering.
     pub(crate) fn read(&mut self, record: &Record) -> bool {
-        self.next = Some(record.offset.saturating_add(1));
-        self.inherited.take_if(|last| last.end() <= record.offset);
+        self.next = Some(record.offset().saturating_add(1));
+        self.inherited.take_if(|last| last.end() <= record.offset());
         let is_settled = (self.inherited.as_ref()).is_some_and(|last| last.is_settled(record));
         if is_settled {
-            self.settle([record.offset]);
+            self.settle([record.offset()]);
         }
         !is_settled
     }
@@ -113,10 +113,7 @@ mod tests {
     use super::*;
 
     fn at(offset: i64) -> Record {
-        Record {
-            offset,
-            ..Record::default()
-        }
+        Record::new(0, offset, None, Default::default())
     }
 
     fn having_read(records: &[i64]) -> Offsets {

@@ -282,6 +282,11 @@ impl Partition {
         !self.is_revoked && self.lanes.eligible().records + self.gathered > 0
     }
 
+    /// Whether it has records that have yet to go, eligible or not.
+    pub(super) fn has_waiting(&self) -> bool {
+        self.lanes.waiting() + self.gathered > 0
+    }
+
     pub(crate) fn has_unsettled(&self) -> bool {
         self.unsettled > 0
     }

@@ -18,7 +18,7 @@ pub(crate) type Lane = (PartitionId, LaneId);
 /// An unsettled record.
 #[derive(Clone, Debug)]
 pub(crate) struct Pending {
-    record: Arc<Record>,
+    record: Record,
     topic: TopicId,
     lane: Option<LaneId>,
     group: Option<Arc<Group>>,
@@ -40,7 +40,7 @@ impl Pending {
         read_at: Time,
     ) -> Self {
         Self {
-            record: Arc::new(record),
+            record,
             topic,
             lane,
             group,
@@ -52,19 +52,19 @@ impl Pending {
         }
     }
 
-    pub(crate) fn record(&self) -> &Arc<Record> {
+    pub(crate) fn record(&self) -> &Record {
         &self.record
     }
 
     pub(crate) fn partition(&self) -> PartitionId {
         PartitionId {
             topic: self.topic,
-            partition: self.record.partition,
+            partition: self.record.partition(),
         }
     }
 
     pub(crate) fn offset(&self) -> i64 {
-        self.record.offset
+        self.record.offset()
     }
 
     pub(crate) fn id(&self) -> RecordId {
@@ -140,7 +140,10 @@ impl Pending {
 pub(super) fn lane_of(record: &Record, ordering: Ordering) -> Option<LaneId> {
     match ordering {
         // Two keys with one hash are merely kept in order with each other too.
-        Ordering::Key => (record.key.as_ref()).map(|key| FixedState::default().hash_one(key)),
+        Ordering::Key => record
+            .body()
+            .key()
+            .map(|key| FixedState::default().hash_one(key)),
         Ordering::Partition => Some(0),
         Ordering::None => None,
     }

@@ -9,11 +9,12 @@ use weir_policy::internal::QueuePlan;
 use super::group_batches::{GroupBatchId, GroupBatches};
 use super::lanes::Lanes;
 use super::partition::Partition;
-use super::pending::Pending;
+use super::pending::{Pending, by_partition};
 use super::pending_batch::PendingBatch;
 use super::retries::Retries;
 use crate::record::PartitionId;
 use crate::time::Time;
+use crate::worklist::Worklist;
 
 #[derive(Debug)]
 pub(crate) struct Queue {
@@ -21,6 +22,10 @@ pub(crate) struct Queue {
     partitions: BTreeMap<PartitionId, Partition>,
     group_batches: GroupBatches,
     retries: Retries,
+    /// Those that may want more records than when they were last read.
+    to_read: Worklist,
+    /// Those whose lanes may have filled or emptied since the scheduler was told.
+    changed: Worklist,
 }
 
 impl Queue {
@@ -30,11 +35,14 @@ impl Queue {
             partitions: BTreeMap::new(),
             group_batches: GroupBatches::default(),
             retries: Retries::default(),
+            to_read: Worklist::default(),
+            changed: Worklist::default(),
         }
     }
 
     pub(super) fn reconfigure(&mut self, plan: &QueuePlan, suspend: bool) {
         self.plan = plan.clone();
+        self.partitions.keys().for_each(|&id| self.to_read.push(id));
         if let Some(plan) = &plan.hold {
             for hold in self.partitions.values_mut().filter_map(Partition::hold_mut) {
                 hold.reconfigure(plan, suspend);
@@ -53,6 +61,7 @@ impl Queue {
 
     pub(super) fn assign(&mut self, id: PartitionId, new: impl FnOnce() -> Partition) {
         self.partitions.entry(id).or_insert_with(new);
+        self.touch(id);
     }
 
     /// Nothing more of these partitions goes. The other records of their groups' batches are
@@ -72,6 +81,8 @@ impl Queue {
     }
 
     pub(super) fn unassign(&mut self, id: PartitionId) -> Option<Partition> {
+        self.to_read.remove(id);
+        self.changed.remove(id);
         self.partitions.remove(&id)
     }
 
@@ -81,7 +92,7 @@ impl Queue {
             .map(|(&id, partition)| (id, partition))
     }
 
-    pub(super) fn partition(&self, id: PartitionId) -> Option<&Partition> {
+    pub(crate) fn partition(&self, id: PartitionId) -> Option<&Partition> {
         self.partitions.get(&id)
     }
 
@@ -94,7 +105,33 @@ impl Queue {
         &mut self,
         id: PartitionId,
     ) -> Option<(&mut Partition, &mut GroupBatches)> {
-        Some((self.partitions.get_mut(&id)?, &mut self.group_batches))
+        let partition = self.partitions.get_mut(&id)?;
+        self.to_read.remove(id);
+        self.changed.push(id);
+        Some((partition, &mut self.group_batches))
+    }
+
+    /// Notes that records have left or entered a partition's lanes, or have settled.
+    pub(super) fn touch(&mut self, id: PartitionId) {
+        if self.partitions.contains_key(&id) {
+            self.to_read.push(id);
+            self.changed.push(id);
+        }
+    }
+
+    /// Groups span partitions and holds have timers, so with either all are always among them.
+    pub(super) fn take_to_read(&mut self, into: &mut Vec<PartitionId>) {
+        if self.is_grouped() {
+            into.extend(self.partitions.keys());
+        } else {
+            into.extend(self.to_read.drain());
+        }
+    }
+
+    /// The partitions that have changed, each with whether it has any record waiting.
+    pub(crate) fn take_changed(&mut self) -> impl Iterator<Item = (PartitionId, bool)> {
+        let changed = self.changed.drain();
+        changed.map(|id| (id, self.partitions[&id].has_waiting()))
     }
 
     /// Whether no further record can come, so that no batch need wait for one.
@@ -102,16 +139,24 @@ impl Queue {
         self.partitions.values().all(Partition::is_at_range_end)
     }
 
-    /// The lanes of the partitions that have records for a new batch.
-    pub(crate) fn eligible_lanes(&mut self) -> impl Iterator<Item = (PartitionId, &mut Lanes)> {
-        let partitions = self.partitions.iter_mut();
-        let eligible = partitions.filter(|(_, partition)| partition.has_eligible());
-        eligible.map(|(&id, partition)| (id, partition.lanes_mut()))
+    /// A partition's lanes, if they have records for a new batch. [`Self::seal`] must follow.
+    pub(crate) fn eligible_lanes(&mut self, id: PartitionId) -> Option<&mut Lanes> {
+        let partition = self.partitions.get_mut(&id)?;
+        partition.has_eligible().then(|| partition.lanes_mut())
+    }
+
+    /// Locks the lanes of a partition that a batch has taken from.
+    pub(crate) fn seal(&mut self, id: PartitionId) {
+        if let Some(partition) = self.partitions.get_mut(&id) {
+            partition.lanes_mut().seal();
+            self.touch(id);
+        }
     }
 
     /// Returns records that were taken to their lanes.
     pub(crate) fn put_back(&mut self, mut records: Vec<Pending>) {
         records.sort_by_key(Pending::id);
+        by_partition(&records).for_each(|(id, _)| self.touch(id));
         for pending in records.into_iter().rev() {
             if let Some(partition) = self.partitions.get_mut(&pending.partition()) {
                 partition.lanes_mut().put_back(pending);
@@ -167,6 +212,7 @@ impl Queue {
 
     /// Schedules a batch, less the records of partitions that are being handed over.
     pub(crate) fn retry(&mut self, batch: PendingBatch, at: Time) {
+        by_partition(batch.records()).for_each(|(id, _)| self.touch(id));
         let is_kept = |pending: &Pending| {
             let partition = self.partitions.get(&pending.partition());
             partition.is_some_and(|partition| !partition.is_revoked())
@@ -205,6 +251,7 @@ impl Queue {
         for (id, count) in batch.counts() {
             if let Some(partition) = self.partitions.get_mut(&id) {
                 partition.ungather(count);
+                self.changed.push(id);
             }
         }
         Some(batch.into_records())

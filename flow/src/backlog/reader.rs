@@ -107,7 +107,7 @@ impl Reader<'_> {
                 self.partition.log_mut().saw_no_record(self.now);
                 return Ok(Stop::Waiting);
             };
-            if !self.partition.reach(record.offset, self.now)? {
+            if !self.partition.reach(record.offset(), self.now)? {
                 return Ok(Stop::Waiting);
             }
             if !self.partition.pass(&record) {
@@ -188,7 +188,7 @@ impl Reader<'_> {
                 self.take_released(lookahead)?;
                 return Ok(Stop::Waiting);
             };
-            if self.partition.reach(record.offset, self.now)?
+            if self.partition.reach(record.offset(), self.now)?
                 && let Some(hold) = self.partition.hold_mut()
             {
                 hold.take(record, self.wall_clock, self.space);

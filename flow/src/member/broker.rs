@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::fetch::Epoch;
 use crate::record::{PartitionId, TopicId};
 
 /// What Kafka stores for one partition of a consumer group.
@@ -11,6 +12,8 @@ pub struct Commit {
     pub offset: i64,
     /// Whatever its writer put beside it.
     pub metadata: Vec<u8>,
+    /// The leader epoch of the last offset that the two speak of.
+    pub epoch: Option<Epoch>,
 }
 
 /// The partitions that have a commit, each with it.
@@ -46,8 +49,18 @@ pub trait Broker {
     /// The commits that these partitions have. `ids` may be empty.
     fn read_commits(&mut self, ids: &BTreeSet<PartitionId>) -> Result<Commits, Self::Error>;
 
-    /// Commits. Success may mean that the broker took only some of them.
+    /// Commits. Success may mean that the broker left some out, and failure that it took some.
     fn commit(&mut self, commits: &Commits) -> Result<(), Self::Error>;
+}
+
+/// A [`Broker`] whose consumer group is the stage's.
+pub trait StageGroup: Broker {
+    /// Whether a topic is known to be the one that this replica has read, and not one made anew.
+    /// It fails if there is no such topic.
+    fn is_same_topic(&mut self, topic: TopicId) -> Result<bool, Self::Error>;
+
+    /// Whether a commit failed for the size of some partition's metadata.
+    fn is_metadata_too_large(error: &Self::Error) -> bool;
 }
 
 /// A [`Broker`] whose consumer group is the one that stores a job's range, and is its lock.

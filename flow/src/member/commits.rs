@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use super::broker::{Broker, Commit};
+use super::commit_request::{Checkpoints, CommitRequest, Outcome, Saved};
+use super::room::Room;
 use crate::backlog::Checkpoint;
 use crate::engine::Engine;
 use crate::record::PartitionId;
@@ -12,7 +13,9 @@ use crate::time::Time;
 const INTERVAL: Duration = Duration::from_millis(500);
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(200);
 
-type Checkpoints = BTreeMap<PartitionId, Checkpoint>;
+/// Kafka drops a commit that is older than `offsets.retention.minutes`, which may be 1, as soon as
+/// its group has no members.
+const REFRESH_INTERVAL: Duration = Duration::from_secs(30);
 
 /// Knows what Kafka has of each partition, and when to tell it more.
 #[derive(Debug, Default)]
@@ -23,14 +26,19 @@ pub(super) struct Committer {
     stored: BTreeSet<PartitionId>,
     /// Where logs that went back on their offsets now continue.
     rewinds: BTreeMap<PartitionId, i64>,
+    /// The last commits of partitions that have gone, in case Kafka has none when they come back.
+    former: Checkpoints,
+    room: Room,
     is_committing: bool,
     due: Time,
+    refresh_due: Time,
     paused_until: Time,
 }
 
 impl Committer {
     /// `is_stored` says whether Kafka has any commit for it. A job's `start` may be another.
     pub(super) fn assign(&mut self, id: PartitionId, start: Option<Checkpoint>, is_stored: bool) {
+        self.former.remove(&id);
         if let Some(start) = start {
             self.committed.insert(id, start);
         }
@@ -39,9 +47,20 @@ impl Committer {
         }
     }
 
-    pub(super) fn unassign(&mut self, id: PartitionId) {
+    /// `last` is what was settled of it.
+    pub(super) fn unassign(&mut self, id: PartitionId, last: Option<Checkpoint>) {
+        self.former.extend(last.map(|last| (id, last)));
         self.committed.remove(&id);
         self.stored.remove(&id);
+    }
+
+    pub(super) fn former(&self) -> &Checkpoints {
+        &self.former
+    }
+
+    /// The least metadata that the broker has refused.
+    pub(super) fn refused_bytes(&self) -> Option<usize> {
+        self.room.refused()
     }
 
     /// Has these partitions committed once more, even if nothing of them settles.
@@ -49,9 +68,10 @@ impl Committer {
         self.committed.retain(|id, _| !ids.contains(id));
     }
 
-    /// Commits no more than `offset` for this partition from now on.
+    /// Commits nothing from `offset` on for this partition.
     pub(super) fn rewind(&mut self, id: PartitionId, offset: i64) {
-        self.rewinds.insert(id, offset);
+        let end = self.rewinds.entry(id).or_insert(offset);
+        *end = offset.min(*end);
     }
 
     /// Makes the next commit due without waiting for the interval.
@@ -73,9 +93,21 @@ impl Committer {
     }
 
     /// Begins the commit that is due, unless there is nothing to commit.
-    pub(super) fn begin(&mut self, engine: &Engine, now: Time) -> Option<CommitRequest> {
+    /// With `is_signed` each shows that it is Weir's.
+    pub(super) fn begin(
+        &mut self,
+        engine: &Engine,
+        is_signed: bool,
+        now: Time,
+    ) -> Option<CommitRequest> {
         debug_assert!(!self.is_committing, "one commit is out at a time");
         self.due = now + INTERVAL;
+        if self.refresh_due <= now {
+            if self.refresh_due > Time::ZERO {
+                self.committed.retain(|id, _| !self.stored.contains(id));
+            }
+            self.refresh_due = now + REFRESH_INTERVAL;
+        }
         let checkpoints: Checkpoints = engine
             .partitions()
             .filter_map(|id| Some((id, self.uncommitted(engine, id)?)))
@@ -84,12 +116,12 @@ impl Committer {
             return None;
         }
         self.is_committing = true;
-        let (stored, first) = checkpoints.keys().partition(|id| self.stored.contains(id));
-        Some(CommitRequest {
+        Some(CommitRequest::new(
             checkpoints,
-            stored,
-            first,
-        })
+            &self.stored,
+            self.room,
+            is_signed,
+        ))
     }
 
     /// Returns the partitions whose logs turn out to have been made anew.
@@ -97,12 +129,21 @@ impl Committer {
         debug_assert!(self.is_committing, "an outcome follows a request");
         self.is_committing = false;
         let mut new_logs = Vec::new();
-        match saved {
-            Some(Saved::These(checkpoints)) => {
+        match saved.map(Saved::into_outcome) {
+            Some(Outcome::These {
+                checkpoints,
+                room,
+                had_vanished,
+            }) => {
+                if had_vanished {
+                    // The others' are likely to have gone too.
+                    self.committed.clear();
+                }
+                self.room = room;
                 self.stored.extend(checkpoints.keys());
                 self.committed.extend(checkpoints);
             }
-            Some(Saved::NoneOfNewLogs(ids)) => {
+            Some(Outcome::NoneOfNewLogs(ids)) => {
                 for id in ids {
                     self.committed.remove(&id);
                     if self.stored.remove(&id) {
@@ -118,61 +159,9 @@ impl Committer {
     fn uncommitted(&self, engine: &Engine, id: PartitionId) -> Option<Checkpoint> {
         let settled = engine.checkpoint(id)?;
         let checkpoint = match self.rewinds.get(&id) {
-            Some(&offset) => Checkpoint::from_commit(offset.min(settled.offset), b""),
+            Some(&offset) => settled.before(offset),
             None => settled,
         };
         (self.committed.get(&id) != Some(&checkpoint)).then_some(checkpoint)
     }
-}
-
-/// Commits some checkpoints, unless a partition that had a commit has lost it.
-///
-/// Kafka deletes a topic's commits with it. That is the only sign of one that was made anew between
-/// two fetches, where a consumer reads on from the old offset.
-#[derive(Debug, PartialEq)]
-pub struct CommitRequest {
-    checkpoints: Checkpoints,
-    /// Those of its partitions that had a commit.
-    stored: BTreeSet<PartitionId>,
-    /// The others.
-    first: BTreeSet<PartitionId>,
-}
-
-/// What a [`CommitRequest`] has done.
-#[derive(Debug, PartialEq)]
-pub enum Saved {
-    /// Kafka has these checkpoints now.
-    These(BTreeMap<PartitionId, Checkpoint>),
-    /// Nothing was committed, because these partitions are no longer the ones that were read.
-    NoneOfNewLogs(BTreeSet<PartitionId>),
-}
-
-impl CommitRequest {
-    /// Makes the calls, as the stage's consumer group.
-    pub fn run<B: Broker>(mut self, broker: &mut B) -> Result<Saved, B::Error> {
-        let lost = without_commit(broker, self.stored)?;
-        if let Some(id) = lost.first() {
-            // This fails for a topic that is only deleted, and has no new log yet.
-            broker.partitions(id.topic)?;
-            return Ok(Saved::NoneOfNewLogs(lost));
-        }
-        let commits = self.checkpoints.iter().map(|(&id, checkpoint)| {
-            let offset = checkpoint.offset;
-            let metadata = checkpoint.metadata().into_bytes();
-            (id, Commit { offset, metadata })
-        });
-        broker.commit(&commits.collect())?;
-        let refused = without_commit(broker, self.first)?;
-        self.checkpoints.retain(|id, _| !refused.contains(id));
-        Ok(Saved::These(self.checkpoints))
-    }
-}
-
-fn without_commit<B: Broker>(
-    broker: &mut B,
-    mut ids: BTreeSet<PartitionId>,
-) -> Result<BTreeSet<PartitionId>, B::Error> {
-    let commits = broker.read_commits(&ids)?;
-    ids.retain(|id| !commits.contains_key(id));
-    Ok(ids)
 }

@@ -64,6 +64,10 @@ impl Handover {
         self.rebalances.push_back(rebalance);
     }
 
+    pub(super) fn is_lost(&self) -> bool {
+        self.is_lost
+    }
+
     pub(super) fn set_lost(&mut self, is_lost: bool) {
         self.is_lost = is_lost;
     }
@@ -74,6 +78,7 @@ impl Handover {
         engine: &mut Engine,
         intent: Intent,
         start_rule: &StartRule,
+        committer: &Committer,
         now: Time,
     ) -> Option<Request> {
         if self.step != Step::Idle {
@@ -91,7 +96,9 @@ impl Handover {
             }
             (Some(Rebalance::Assign(ids)), Intent::Join) if now >= self.paused_until => {
                 self.step = Step::FindingStarts;
-                Some(Request::FindStarts(start_rule.request(ids.clone())))
+                Some(Request::FindStarts(
+                    start_rule.request(ids.clone(), committer.former()),
+                ))
             }
             _ => None,
         }
@@ -131,8 +138,8 @@ impl Handover {
         self.step = Step::Idle;
         for &id in &ids {
             debug_assert!(engine.is_drained(id), "nothing revoked goes out again");
+            committer.unassign(id, engine.checkpoint(id));
             engine.unassign(id);
-            committer.unassign(id);
         }
         if !ids.is_empty() {
             requests.push(Request::Report(Notice::Unassigned(ids.clone())));

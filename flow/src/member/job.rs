@@ -10,6 +10,7 @@ use weir_policy::internal::RunPlan;
 
 use super::broker::Broker;
 use super::range::{RangeRequest, Ranges};
+use super::starts::Start;
 use crate::backlog::Checkpoint;
 use crate::record::PartitionId;
 use crate::time::Time;
@@ -53,11 +54,16 @@ impl Job {
     }
 
     /// Moves a partition that has not reached the range to its start.
-    pub(super) fn confine(&self, id: PartitionId, commit: Option<Checkpoint>) -> Checkpoint {
+    pub(super) fn confine(&self, id: PartitionId, start: Option<Start>) -> Start {
         let first = self.range_of(id).start;
-        commit
-            .filter(|commit| commit.offset >= first)
-            .unwrap_or_else(|| Checkpoint::from_commit(first, b""))
+        match start {
+            Some(start) if start.checkpoint.offset >= first => start,
+            _ => Start {
+                checkpoint: Checkpoint::from_commit(first, b""),
+                epoch: None,
+                is_stored: start.is_some_and(|start| start.is_stored),
+            },
+        }
     }
 
     pub(super) fn poll_range(&mut self, now: Time) -> Option<RangeRequest> {

@@ -154,6 +154,7 @@ impl RangeRequest {
                 self.range_id
             )
             .into(),
+            epoch: None,
         };
         ranges
             .iter()

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::commits::CommitRequest;
+use super::commit_request::CommitRequest;
 use super::job::ProgressRequest;
 use super::range::{RangeRequest, Ranges};
 use super::starts::{Starts, StartsRequest};
@@ -40,6 +40,8 @@ pub enum Notice {
     AllCommitted,
     /// This partition's log was truncated or made anew, and will be read on from this offset.
     Rewinding(PartitionId, i64),
+    /// The broker refuses this many bytes of metadata, so commits keep only what fits.
+    MetadataLimited(usize),
     /// The job's range is known.
     RangeFixed(Ranges),
     /// The member has begun to leave without being asked to.

@@ -4,12 +4,25 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use weir_policy::internal::{StagePlan, StartFrom};
 
-use super::broker::{Broker, Commit, Commits, Position};
+use super::broker::{Broker, Commit, Commits, Position, StageGroup};
+use super::commit_request::Checkpoints;
 use crate::backlog::Checkpoint;
+use crate::fetch::Epoch;
 use crate::record::{PartitionId, TopicId};
 
-/// Where each partition resumes. With no checkpoint it is read from its start.
-pub type Starts = BTreeMap<PartitionId, Option<Checkpoint>>;
+/// Where each partition resumes. With `None` it is read from its log's start.
+pub type Starts = BTreeMap<PartitionId, Option<Start>>;
+
+/// Where one partition resumes.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Start {
+    /// What is settled.
+    pub checkpoint: Checkpoint,
+    /// The leader epoch that was committed with it.
+    pub epoch: Option<Epoch>,
+    /// Whether Kafka has a commit for the partition.
+    pub is_stored: bool,
+}
 
 /// Where a topic starts if the group has never read it.
 #[derive(Debug)]
@@ -39,12 +52,24 @@ impl StartRule {
         self.is_latest
     }
 
-    pub(super) fn request(&self, ids: BTreeSet<PartitionId>) -> StartsRequest {
-        let topics = ids.iter().map(|id| id.topic);
-        let from_latest = topics
-            .filter(|topic| self.is_latest && !self.once_missing.contains(topic))
-            .collect();
-        StartsRequest { ids, from_latest }
+    /// `former` has what this member had settled of partitions that it has had before.
+    pub(super) fn request(
+        &self,
+        ids: BTreeSet<PartitionId>,
+        former: &Checkpoints,
+    ) -> StartsRequest {
+        let mut from_latest: BTreeSet<_> = ids.iter().map(|id| id.topic).collect();
+        from_latest.retain(|topic| {
+            let was_read = former.keys().any(|id| id.topic == *topic);
+            self.is_latest && !was_read && !self.once_missing.contains(topic)
+        });
+        let mut former = former.clone();
+        former.retain(|id, _| ids.contains(id));
+        StartsRequest {
+            ids,
+            from_latest,
+            former,
+        }
     }
 }
 
@@ -59,37 +84,65 @@ pub struct StartsRequest {
     ids: BTreeSet<PartitionId>,
     /// The topics that start at their end if the group has never read them.
     from_latest: BTreeSet<TopicId>,
+    /// Where partitions go on if Kafka has dropped their commits.
+    former: Checkpoints,
 }
 
 impl StartsRequest {
     /// Makes the calls, as the stage's consumer group.
-    pub fn run<B: Broker>(self, broker: &mut B) -> Result<Starts, B::Error> {
-        let mut commits = broker.read_commits(&self.ids)?;
+    pub fn run<G: StageGroup>(mut self, group: &mut G) -> Result<Starts, G::Error> {
+        let mut commits = group.read_commits(&self.ids)?;
         let uncommitted = self.ids.iter().filter(|id| !commits.contains_key(id));
         let topics: BTreeSet<_> = uncommitted.map(|id| id.topic).collect();
-        for &topic in topics.intersection(&self.from_latest) {
-            commits.retain(|id, _| id.topic != topic);
-            commits.extend(start_at_end_if_unread(broker, topic)?);
+        for topic in topics {
+            if self.from_latest.contains(&topic) {
+                commits.retain(|id, _| id.topic != topic);
+                commits.extend(start_at_end_if_unread(group, topic)?);
+            } else if self.former.keys().any(|id| id.topic == topic)
+                && !group.is_same_topic(topic)?
+            {
+                self.former.retain(|id, _| id.topic != topic);
+            }
         }
-        let start = |id| {
-            let commit = commits.get(&id)?;
-            Some(Checkpoint::from_commit(commit.offset, &commit.metadata))
+        let start = |id| match commits.get(&id) {
+            Some(commit) => Some(Start {
+                checkpoint: Checkpoint::from_commit(commit.offset, &commit.metadata),
+                epoch: commit.epoch,
+                is_stored: true,
+            }),
+            None => Some(Start {
+                checkpoint: self.former.get(&id)?.clone(),
+                epoch: None,
+                is_stored: false,
+            }),
         };
         Ok(self.ids.iter().map(|&id| (id, start(id))).collect())
     }
 }
 
-/// Commits the end of every partition of an unread topic, other members' too. From then on a
-/// partition with no commit can only be one that was added, and all of its records are new.
+/// If Weir has not read a topic, commits the end of each partition that has no commit, other
+/// members' too. Its commits are signed, so from then on a partition with none can only be one that
+/// was added, and all of its records are new.
 fn start_at_end_if_unread<B: Broker>(broker: &mut B, topic: TopicId) -> Result<Commits, B::Error> {
-    let ids = broker.partitions(topic)?;
+    let mut ids = broker.partitions(topic)?;
     let mut commits = broker.read_commits(&ids)?;
-    if commits.is_empty() {
-        for (id, offset) in broker.offsets(&ids, Position::End)? {
-            let metadata = Vec::new();
-            commits.insert(id, Commit { offset, metadata });
-        }
-        broker.commit(&commits)?;
+    ids.retain(|id| !commits.contains_key(id));
+    if ids.is_empty() || (commits.values()).any(|commit| Checkpoint::is_signed(&commit.metadata)) {
+        return Ok(commits);
     }
+    let commit = |(id, offset)| {
+        let metadata = Checkpoint::signature(offset).into_bytes();
+        (
+            id,
+            Commit {
+                offset,
+                metadata,
+                epoch: None,
+            },
+        )
+    };
+    let ends: Commits = (broker.offsets(&ids, Position::End)?.into_iter().map(commit)).collect();
+    broker.commit(&ends)?;
+    commits.extend(ends);
     Ok(commits)
 }

@@ -93,7 +93,7 @@ impl Batcher {
             Source::Retry => (queue.take_retry(size)?, Duration::ZERO),
             Source::Group(id) => queue.take_group_batch(id, size, now)?,
             Source::Lanes => {
-                let records = take_in_turns(size, ordering, queue, budget, scheduler, now);
+                let records = take_in_turns(self.id, size, ordering, queue, budget, scheduler, now);
                 let filled_in = match std::mem::replace(&mut self.filling, Filling::Empty) {
                     Filling::Took(waited) => waited,
                     Filling::Empty | Filling::Since(_) => Duration::ZERO,
@@ -120,7 +120,7 @@ impl Batcher {
         scheduler: &Scheduler,
         now: Time,
     ) -> Offered {
-        let Some(eligible) = Eligible::of(queue, budget, scheduler, now) else {
+        let Some(eligible) = Eligible::of(self.id, queue, budget, scheduler, now) else {
             self.filling = Filling::Empty;
             return Err(Wait::IDLE);
         };

@@ -28,16 +28,25 @@ pub(super) struct Outgoing {
 pub(super) struct Dispatcher {
     stage: Arc<Stage>,
     batchers: Vec<Batcher>,
+    is_membership_in_doubt: bool,
 }
 
 impl Dispatcher {
     pub(super) fn new(stage: Arc<Stage>) -> Self {
         let batchers = (0..stage.queues().len()).map(Batcher::new).collect();
-        Self { stage, batchers }
+        Self {
+            stage,
+            batchers,
+            is_membership_in_doubt: false,
+        }
     }
 
     pub(super) fn reconfigure(&mut self, stage: Arc<Stage>) {
         self.stage = stage;
+    }
+
+    pub(super) fn set_membership_in_doubt(&mut self, is_in_doubt: bool) {
+        self.is_membership_in_doubt = is_in_doubt;
     }
 
     pub(super) fn is_filling(&self, queue: QueueId) -> bool {
@@ -62,10 +71,18 @@ impl Dispatcher {
         scheduler: &mut Scheduler,
         now: Time,
     ) -> Result<Outgoing, Wait> {
+        for queue in 0..self.batchers.len() {
+            for (id, is_waiting) in backlog.queue_mut(queue).take_changed() {
+                scheduler.set_waiting(id, is_waiting);
+            }
+        }
         // Queues are asked even when nothing may go, since they time their own filling.
         let (offers, others) = self.collect_offers(backlog, flight, budget, scheduler, now);
         if self.stage.plan().suspend {
             return Err(Wait::on(Limit::Suspended, None));
+        }
+        if self.is_membership_in_doubt {
+            return Err(Wait::on(Limit::Stalled, None));
         }
         if self.stage.plan().completion.is_some() && !outcomes.completions().is_listening() {
             return Err(Wait::on(Limit::Completion, None));

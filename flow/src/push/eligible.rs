@@ -1,18 +1,18 @@
 //! The records that wait in a queue's lanes: what they come to, and taking a batch of them.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::time::Duration;
 
 use weir_policy::internal::Ordering;
 
-use crate::backlog::{Amount, Pending, Queue};
+use crate::backlog::{Amount, Pending, Queue, by_partition};
 use crate::budget::Budget;
 use crate::lag::Intake;
-use crate::schedule::Scheduler;
+use crate::schedule::{Place, Scheduler};
+use crate::stage::QueueId;
 use crate::time::{Time, earliest};
 
-/// The records of a queue that could join a new batch.
+/// The records of a queue that could join a new batch. Those of the partitions that are next in
+/// line are counted, as far as it takes to fill one.
 pub(super) struct Eligible {
     pub(super) amount: Amount,
     /// When the first was read.
@@ -31,6 +31,7 @@ pub(super) struct Eligible {
 
 impl Eligible {
     pub(super) fn of(
+        queue_id: QueueId,
         queue: &Queue,
         budget: &Budget,
         scheduler: &Scheduler,
@@ -46,10 +47,13 @@ impl Eligible {
             paced_rate: 0.0,
             next_allowed: None,
         };
-        for (id, partition) in queue
-            .partitions()
-            .filter(|(_, partition)| partition.has_eligible())
-        {
+        for id in scheduler.line(queue_id, None).map(Place::partition) {
+            if all.affordable >= queue.plan().batch_size.get() {
+                break;
+            }
+            let Some(partition) = queue.partition(id).filter(|each| each.has_eligible()) else {
+                continue;
+            };
             let here = partition.lanes().eligible();
             let pacer = budget.partition_rates().pacer(id);
             let allowance = pacer.map_or(u32::MAX, |pacer| pacer.available(now));
@@ -84,6 +88,7 @@ impl Eligible {
 
 /// Lets the partitions take turns to fill a batch of up to `size` records, and charges each for its.
 pub(super) fn take_in_turns(
+    queue_id: QueueId,
     size: u32,
     ordering: Ordering,
     queue: &mut Queue,
@@ -92,24 +97,25 @@ pub(super) fn take_in_turns(
     now: Time,
 ) -> Vec<Pending> {
     let max_bytes = queue.plan().batch_max_bytes.get();
-    let mut partitions: Vec<_> = queue.eligible_lanes().collect();
-    // The bits of a float that is not negative sort as it does.
-    let place =
-        |scheduler: &Scheduler, id, index| Reverse((scheduler.starts_at(id).to_bits(), index));
-    let mut turns: BinaryHeap<_> = (partitions.iter().enumerate())
-        .map(|(index, &(id, _))| place(scheduler, id, index))
-        .collect();
     let mut records = Vec::new();
     let mut bytes = 0;
     let mut is_full = false;
-    while !is_full && let Some(Reverse((_, index))) = turns.pop() {
-        let (id, ref mut lanes) = partitions[index];
+    let mut last = None;
+    // One that is charged moves back in the line, and so comes up again.
+    while !is_full && let Some(place) = { scheduler.line(queue_id, last).next() } {
+        last = Some(place);
+        let id = place.partition();
+        let Some(lanes) = queue.eligible_lanes(id) else {
+            continue;
+        };
         let turn = match ordering {
             // Every partition in a batch is locked by it, so the fewer the better.
             Ordering::Partition => u32::MAX,
             Ordering::Key | Ordering::None => scheduler.turn(id).share().max(1),
         };
         let turn = turn.min(budget.partition_rates().allowance(id, now));
+        let room = size - records.len() as u32;
+        records.reserve(turn.min(room).min(lanes.eligible().records) as usize);
         let mut taken = 0;
         while !is_full
             && taken < turn
@@ -126,10 +132,9 @@ pub(super) fn take_in_turns(
         }
         if taken > 0 {
             scheduler.charge_partition(id, taken, budget, now);
-            turns.push(place(scheduler, id, index));
         }
     }
-    partitions.iter_mut().for_each(|(_, lanes)| lanes.seal());
     records.sort_by_key(Pending::id);
+    by_partition(&records).for_each(|(id, _)| queue.seal(id));
     records
 }

@@ -6,8 +6,8 @@ use crate::budget::LEASE;
 use crate::lag::STALL_AFTER;
 use crate::stage::Stage;
 
-/// `app` is what the app last did wrong.
-pub(super) fn explain(status: &FlowStatus, stage: &Stage, app: &str) -> String {
+/// `wait` is why the last poll let nothing more go, and `app` is what the app last did wrong.
+pub(super) fn explain(status: &FlowStatus, wait: Limit, stage: &Stage, app: &str) -> String {
     let is_proxy = stage.is_proxy();
     match status.limit {
         Limit::Unassigned if is_proxy => {
@@ -22,6 +22,9 @@ pub(super) fn explain(status: &FlowStatus, stage: &Stage, app: &str) -> String {
         Limit::Unassigned => "the consumer group has given this replica no partition".into(),
         Limit::Idle => "there is no lag".into(),
         Limit::Fetch => "records are on their way from Kafka".into(),
+        Limit::Stalled if wait == Limit::Stalled => {
+            "this replica did not run for a while, so nothing goes until its consumer group has taken a commit from it".into()
+        }
         Limit::Stalled => format!(
             "a partition with lag has got no record from Kafka for {} s; check its broker",
             STALL_AFTER.as_secs()

@@ -9,10 +9,10 @@ use weir_policy::status::FlowStatus;
 
 use super::disk::{Blocking, Disk};
 use super::protocol::{Action, Answer, FetchPart, PartitionId, Tally};
+use super::record::Record;
 use crate::backlog::Checkpoint;
 use crate::budget::Appended;
 use crate::protocol::{BatchId, FetchId};
-use crate::record::Record;
 use crate::time::Time;
 use crate::{engine, stage};
 
@@ -202,8 +202,9 @@ impl Engine {
         &mut self,
         id: PartitionId,
         now: Time,
-        next: impl FnMut(Option<i64>) -> Option<Record>,
+        mut next: impl FnMut(Option<i64>) -> Option<Record>,
     ) {
+        let next = |seek| next(seek).as_ref().map(Into::into);
         self.0.read(id.into(), now, next);
     }
 

@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use weir_policy::OnExpire;
 
+use super::record::Record;
 use crate::protocol::{self, BatchId, RecordBatch};
-use crate::record::{self, Group, Record, ReleasedBy, TopicId};
+use crate::record::{self, Group, ReleasedBy, TopicId};
 use crate::time::Time;
 
 /// A partition of one of the stage's queues.
@@ -182,12 +183,14 @@ impl From<protocol::Action> for Action {
                 queue: batch.topic.index(),
                 group: batch.group,
                 deadline: batch.deadline,
-                records: batch.records,
+                records: (batch.records.iter())
+                    .map(|(record, attempt)| (Arc::new(record.into()), *attempt))
+                    .collect(),
             }),
             Current::Abandon(id) => Self::Abandon(id),
             Current::DeadLetter(letter) => Self::DeadLetter(DeadLetter {
                 origin: letter.origin.into(),
-                record: letter.record,
+                record: Arc::new(Record::from(&letter.record)),
                 topic: letter.topic,
                 reason: letter.reason,
                 attempts: letter.attempts,

@@ -101,10 +101,12 @@ pub(crate) fn patch(pod: &DynamicObject, defaults: &SidecarDefaults) -> Result<P
         .env
         .iter()
         .map(|(name, value)| json!({"name": name, "value": value}));
+    let from_pod = (settings.env_from_pod.iter())
+        .map(|(name, path)| json!({"name": name, "valueFrom": {"fieldRef": {"fieldPath": path}}}));
     let mut sidecar = container(spec);
     sidecar["image"] = json!(settings.image);
     sidecar["imagePullPolicy"] = json!(settings.pull_policy);
-    sidecar["env"] = env.collect();
+    sidecar["env"] = env.chain(from_pod).collect();
     sidecar["resources"] = json!({"requests": settings.requests, "limits": settings.limits});
     sidecar["volumeMounts"] = json!(mounts);
 

@@ -41,13 +41,17 @@ pub(super) struct Settings {
     pub(super) requests: BTreeMap<String, String>,
     pub(super) limits: BTreeMap<String, String>,
     pub(super) env: BTreeMap<String, String>,
+    /// Variables that take a field of the pod, each with its path.
+    pub(super) env_from_pod: BTreeMap<String, String>,
 }
 
 /// An error says what the value should be.
 type Check = fn(&str) -> Result<(), &'static str>;
 
+const RACK: &str = "WEIR_RACK";
+
 const ANNOTATIONS: &str = "kafka-secret, kafka-ca-secret, cpu-request, cpu-limit, memory-request, \
-    memory-limit, buffer-mib, hold-disk-mib, hold-groups or log-level";
+    memory-limit, buffer-mib, hold-disk-mib, hold-groups, log-level, rack, rack-label or static-member";
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum AnnotationError {
@@ -55,6 +59,8 @@ pub(crate) enum AnnotationError {
     IsLabel(String),
     #[error("Weir has no annotation {0:?}; weir.dev/ goes with {ANNOTATIONS}")]
     Unknown(String),
+    #[error("the annotations weir.dev/rack and weir.dev/rack-label both name the zone; remove one")]
+    TwoRacks,
     #[error("the annotation {annotation} is {value:?}; {hint}")]
     Value {
         annotation: String,
@@ -70,6 +76,7 @@ impl SidecarDefaults {
     ) -> Result<Settings, AnnotationError> {
         let [mut requests, mut limits, mut env] = [&self.requests, &self.limits, &self.env]
             .map(|pairs| BTreeMap::from_iter(pairs.clone()));
+        let mut env_from_pod = BTreeMap::new();
         for (annotation, value) in annotations {
             let Some(name) = annotation.strip_prefix("weir.dev/") else {
                 continue;
@@ -83,6 +90,9 @@ impl SidecarDefaults {
                 "hold-disk-mib" => (&mut env, "WEIR_HOLD_DISK_MIB", mebibytes_or_zero),
                 "hold-groups" => (&mut env, "WEIR_HOLD_GROUPS", count),
                 "log-level" => (&mut env, "RUST_LOG", log_level),
+                "rack" => (&mut env, RACK, rack),
+                "rack-label" => (&mut env_from_pod, RACK, label_key),
+                "static-member" => (&mut env_from_pod, "WEIR_INSTANCE_ID", is_true),
                 // A copy of a running pod has the last of these.
                 "kafka-secret" | "kafka-ca-secret" | "revision" => continue,
                 "pipeline" | "stage" | "inject" => {
@@ -99,8 +109,17 @@ impl SidecarDefaults {
                 value: value.clone(),
                 hint,
             })?;
-            map.insert(key.to_owned(), value.clone());
+            let value = match name {
+                "rack-label" => format!("metadata.labels['{value}']"),
+                "static-member" => "metadata.name".to_owned(),
+                _ => value.clone(),
+            };
+            map.insert(key.to_owned(), value);
         }
+        if env_from_pod.contains_key(RACK) && annotations.contains_key("weir.dev/rack") {
+            return Err(AnnotationError::TwoRacks);
+        }
+        env.retain(|name, _| !env_from_pod.contains_key(name));
         Ok(Settings {
             image: self.image.clone(),
             pull_policy: self.pull_policy.clone(),
@@ -108,6 +127,7 @@ impl SidecarDefaults {
             requests,
             limits,
             env,
+            env_from_pod,
         })
     }
 }
@@ -144,6 +164,35 @@ fn log_level(text: &str) -> Result<(), &'static str> {
     is_level
         .then_some(())
         .ok_or("give error, warn, info, debug or trace")
+}
+
+/// What may be a label's value, or the last part of its key.
+fn is_label_word(text: &str) -> bool {
+    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
+    let trimmed = text.trim_matches(['.', '_', '-']);
+    (1..=63).contains(&text.len()) && trimmed == text && text.bytes().all(is_allowed)
+}
+
+fn rack(text: &str) -> Result<(), &'static str> {
+    is_label_word(text)
+        .then_some(())
+        .ok_or("give a zone such as eu-west-1a")
+}
+
+fn label_key(text: &str) -> Result<(), &'static str> {
+    let is_key = match text.split_once('/') {
+        Some((prefix, name)) => object_name(prefix).is_ok() && is_label_word(name),
+        None => is_label_word(text),
+    };
+    is_key
+        .then_some(())
+        .ok_or("give a label's key, such as topology.kubernetes.io/zone")
+}
+
+fn is_true(text: &str) -> Result<(), &'static str> {
+    (text == "true")
+        .then_some(())
+        .ok_or("give \"true\", or leave it out")
 }
 
 fn pair(text: &str) -> Result<(String, String), &'static str> {

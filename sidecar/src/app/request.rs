@@ -60,7 +60,7 @@ pub(super) struct RecordId<'a>(pub(super) &'a str, pub(super) &'a Record);
 
 impl fmt::Display for RecordId<'_> {
     fn fmt(&self, to: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(to, "{}/{}/{}", self.0, self.1.partition, self.1.offset)
+        write!(to, "{}/{}/{}", self.0, self.1.partition(), self.1.offset())
     }
 }
 
@@ -70,28 +70,28 @@ impl Json {
     /// `id_start` is the topic as a JSON string without its closing quote.
     fn record(&mut self, id_start: &str, record: &Record, attempt: u32, encoding: Encoding) {
         self.raw(r#"{"id":"#).raw(id_start);
-        self.raw("/").number(record.partition);
-        self.raw("/").number(record.offset);
-        self.raw(r#"","partition":"#).number(record.partition);
-        self.raw(r#","offset":"#).number(record.offset);
-        match record.timestamp {
+        self.raw("/").number(record.partition());
+        self.raw("/").number(record.offset());
+        self.raw(r#"","partition":"#).number(record.partition());
+        self.raw(r#","offset":"#).number(record.offset());
+        match record.timestamp() {
             Some(millis) => self.raw(r#","timestamp":"#).number(millis),
             None => self.raw(r#","timestamp":null"#),
         };
         self.raw(r#","attempt":"#).number(attempt).raw(",");
-        self.bytes("key", record.key.as_deref(), encoding).raw(",");
-        let value = record.value.as_deref();
+        self.bytes("key", record.body().key(), encoding).raw(",");
+        let value = record.body().value();
         let embedded = value.filter(|_| encoding == Encoding::Json);
         match embedded.and_then(|bytes| serde_json::from_slice::<&RawValue>(bytes).ok()) {
             Some(json) => self.raw(r#""value":"#).raw(json.get()),
             None => self.bytes("value", value, encoding),
         };
         self.raw(r#","headers":"#);
-        self.list(&record.headers, |json, header| {
+        self.list(record.body().headers(), |json, (name, value)| {
             json.raw("{");
-            json.bytes("name", Some(&header.name), Encoding::Text);
+            json.bytes("name", Some(name), Encoding::Text);
             json.raw(",");
-            json.bytes("value", header.value.as_deref(), encoding);
+            json.bytes("value", value, encoding);
             json.raw("}");
         });
         self.raw("}");
@@ -110,9 +110,9 @@ impl Json {
         self.raw("Base64\":").text_or_null(encoded.as_deref())
     }
 
-    fn list<T>(&mut self, items: &[T], write: impl Fn(&mut Self, &T)) {
+    fn list<T>(&mut self, items: impl IntoIterator<Item = T>, write: impl Fn(&mut Self, T)) {
         self.raw("[");
-        for (index, item) in items.iter().enumerate() {
+        for (index, item) in items.into_iter().enumerate() {
             if index > 0 {
                 self.raw(",");
             }
@@ -147,29 +147,19 @@ impl Json {
 #[cfg(test)]
 mod tests {
     use serde_json::{Value, json};
-    use weir_flow::internal::{Header, Time, TopicId};
+    use weir_flow::internal::{Body, Time, TopicId};
 
     use super::*;
 
     fn body(encoding: Encoding, key: Option<&[u8]>, value: Option<&[u8]>) -> Value {
-        let header = Header {
-            name: (*b"h").into(),
-            value: Some((*b"1").into()),
-        };
-        let record = Record {
-            partition: 3,
-            offset: 1042,
-            timestamp: Some(1_767_607_200_000),
-            key: key.map(Into::into),
-            value: value.map(Into::into),
-            headers: [header].into(),
-        };
+        let body = Body::new(key, value, [(&b"h"[..], Some(&b"1"[..]))]);
+        let record = Record::new(3, 1042, Some(1_767_607_200_000), body);
         let batch = Batch {
             id: 81,
             topic: TopicId::new(0),
             group: None,
             deadline: Time::ZERO,
-            records: vec![(record.into(), 1)],
+            records: vec![(record, 1)],
         };
         let deadline = "2026-01-05T10:00:30Z".parse().unwrap();
         serde_json::from_slice(&encode(&batch, "orders", deadline, None, encoding)).unwrap()

@@ -148,16 +148,7 @@ mod tests {
             .status(status)
             .header(RETRY_AFTER, retry_after);
         let (head, ()) = response.body(()).unwrap().into_parts();
-        let record = |offset| {
-            (
-                Record {
-                    offset,
-                    ..Record::default()
-                }
-                .into(),
-                1,
-            )
-        };
+        let record = |offset| (Record::new(0, offset, None, Default::default()), 1);
         let batch = Batch {
             id: 1,
             topic: TopicId::new(0),

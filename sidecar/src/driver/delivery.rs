@@ -1,11 +1,12 @@
 //! What the loop asks of a way to get records to the app, and what it lends it.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
-use weir_flow::internal::{Engine, Time, TopicId};
+use weir_flow::internal::{Engine, PartitionId, Time, TopicId};
 use weir_policy::internal::StagePlan;
 
 use super::ending::{Ending, Shutdown};
@@ -52,9 +53,13 @@ pub(super) trait Delivery: Send {
 
     fn handle(&mut self, event: Self::Event, turn: &mut Turn<'_>);
 
-    /// Called when the logs have been measured, before the engine hears of it. The topics in
-    /// `missing` do not exist.
-    fn handle_measurement(&mut self, _missing: BTreeSet<TopicId>, _: &mut Turn<'_>) {}
+    /// Where a partition's log starts and ends now, if it knows that without asking.
+    fn known_log(&self, _: PartitionId) -> Option<Range<i64>> {
+        None
+    }
+
+    /// Notes the topics that were found not to exist when the logs were measured.
+    fn handle_missing_topics(&mut self, _: BTreeSet<TopicId>) {}
 
     /// Whether it could follow this plan without being made anew.
     fn can_follow(&self, _: &StagePlan) -> bool {

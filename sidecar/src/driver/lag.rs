@@ -1,8 +1,9 @@
 //! Measures the partitions' logs once an interval.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use weir_flow::internal::{Engine, Time};
+use weir_flow::internal::{Engine, PartitionId, Time};
 
 use super::tasks::Tasks;
 use crate::kafka::{LogReader, Logs};
@@ -27,13 +28,25 @@ impl LagWatch {
         self.due = Time::ZERO;
     }
 
-    pub(super) fn measure_if_due(&mut self, engine: &Engine, now: Time) {
+    /// Kafka is asked only about the logs that are not `known`.
+    pub(super) fn measure_if_due(
+        &mut self,
+        engine: &Engine,
+        known: impl Fn(PartitionId) -> Option<Range<i64>>,
+        now: Time,
+    ) {
         if self.next_deadline().is_some_and(|due| due <= now) {
             self.due = now + engine.interval();
             let reader = self.reader.clone();
-            let assigned: Vec<_> = engine.partitions().collect();
+            let (mut unknown, mut logs) = (Vec::new(), Vec::new());
+            for id in engine.partitions() {
+                match known(id) {
+                    Some(log) => logs.push((id, log)),
+                    None => unknown.push(id),
+                }
+            }
             self.measuring
-                .spawn_blocking(move || (reader.read(&assigned), now));
+                .spawn_blocking(move || (reader.read(&unknown, logs), now));
         }
     }
 

@@ -19,7 +19,7 @@ use super::setup::{Setup, Setups};
 use super::snapshots::Snapshots;
 use super::tasks::unblock;
 use crate::clock::Clock;
-use crate::kafka::{Ledger, LogReader, Topics};
+use crate::kafka::{Cluster, Ledger, LogReader, TlsError, Topics};
 use crate::proxy::StartError;
 use crate::telemetry::{Monitor, Report};
 
@@ -27,6 +27,8 @@ use crate::telemetry::{Monitor, Report};
 pub(crate) enum OpenError {
     #[error("cannot make a Kafka client: {0}")]
     Client(#[from] KafkaError),
+    #[error(transparent)]
+    Tls(#[from] TlsError),
     #[error(transparent)]
     Proxy(#[from] StartError),
     /// Trying again will not help.
@@ -98,7 +100,9 @@ fn open(
         Ok(Some(ByDelivery::Pull(Box::new(session))))
     } else if let Some(http) = &delivery.http {
         let snapshots = Snapshots::start(plan.job.as_ref()).map_err(JobError::Snapshot)?;
-        let push = Push::open(plan, http, snapshots, &handles)?;
+        let buffer_bytes = resources.buffer_bytes();
+        let cluster = Cluster::new(&handles.clients, &handles.topics, logs, buffer_bytes)?;
+        let push = Push::open(plan, http, snapshots, cluster, buffer_bytes, &handles)?;
         report.policy_in_force(&setup.policy);
         let session = Session::new(push, handles, ledger_notices, lag, report);
         Ok(Some(ByDelivery::Push(Box::new(session))))

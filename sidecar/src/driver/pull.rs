@@ -38,7 +38,7 @@ impl Pull {
             handles.clients.group(),
             handles.ledger.clone(),
         ));
-        let dialer = Dialer::new(handles.clients.servers(), &setup.credentials)?;
+        let dialer = Dialer::new(&handles.clients)?;
         let proxy = Proxy::start(
             shaper.clone(),
             dialer,

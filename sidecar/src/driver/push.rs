@@ -2,28 +2,35 @@
 
 mod batches;
 mod dead_letters;
+mod fetches;
 mod membership;
 
 use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::Arc;
 
 use futures::future::OptionFuture;
 use rdkafka::error::KafkaResult;
 use tokio::sync::mpsc;
 use tracing::error;
-use weir_flow::internal::{Action, Engine, Time, TopicId};
+use weir_flow::internal::{Action, Engine, PartitionId, Time, TopicId};
 use weir_policy::internal::{HttpPlan, StagePlan};
 
 use self::batches::{BatchEvent, Batches};
 use self::dead_letters::{Confirmation, DeadLetters};
+use self::fetches::Fetches;
 use self::membership::{Membership, Outcome};
 use super::delivery::{Delivery, Handles, MAX_WAITING_EVENTS, Turn};
 use super::ending::{Ending, JobError};
 use super::snapshots::{SnapshotError, Snapshots};
-use crate::kafka::{CompletionNotice, Ledger, Topics, follow_completions};
+use crate::kafka::{Cluster, CompletionNotice, Ledger, Topics, follow_completions};
 use crate::telemetry::Source;
 
 pub(super) struct Push {
     membership: Membership,
+    fetches: Fetches,
+    /// A hold's expiry and a job's end rest on a log's end at a known time, which must be asked for.
+    needs_timed_logs: bool,
     batches: Batches,
     dead_letters: DeadLetters,
     completions: mpsc::Receiver<CompletionNotice>,
@@ -37,6 +44,7 @@ pub(super) enum Event {
     DeadLetter(Confirmation),
     Completion(CompletionNotice),
     Membership(Outcome),
+    Fetch(fetches::Outcome),
     Snapshot(Result<(), SnapshotError>),
 }
 
@@ -46,6 +54,8 @@ impl Push {
         plan: &StagePlan,
         http: &HttpPlan,
         snapshots: Option<Snapshots>,
+        cluster: Cluster,
+        buffer_bytes: u64,
         handles: &Handles,
     ) -> KafkaResult<Self> {
         let Handles {
@@ -55,8 +65,12 @@ impl Push {
         if let Some(completion) = &plan.completion {
             follow_completions(clients, completion, sender)?;
         }
+        let cluster = Arc::new(cluster);
         Ok(Self {
-            membership: Membership::join(plan, clients, topics, &handles.wake)?,
+            membership: Membership::join(plan, clients, topics, cluster.clone(), &handles.wake)?,
+            fetches: Fetches::new(cluster, topics, buffer_bytes),
+            needs_timed_logs: plan.job.is_some()
+                || plan.queues.iter().any(|queue| queue.hold.is_some()),
             batches: Batches::new(http, topics, handles.clock),
             dead_letters: DeadLetters::new(clients, topics),
             completions,
@@ -76,7 +90,10 @@ impl Push {
                     ledger.append(claim);
                 }
             }
-            Action::Restart(id) => self.membership.handle_log_reset(id, turn),
+            // The fetcher never goes back by itself, so this is a job whose range its log has lost.
+            Action::Restart(id) => self
+                .membership
+                .handle_log_reset(id, 0, &mut self.fetches, turn),
             Action::ReportSkipped(id, offsets) => {
                 turn.report
                     .skipped(self.topics.name(id.topic), id.partition, &offsets);
@@ -117,21 +134,30 @@ impl Delivery for Push {
     type Event = Event;
 
     fn tick(&mut self, turn: &mut Turn<'_>) {
-        self.membership.tick(turn.report);
+        self.membership.tick();
+        self.fetches.tick(turn.engine, turn.report, turn.now);
     }
 
     fn poll(&mut self, turn: &mut Turn<'_>) -> Option<Time> {
-        self.membership.poll_group(turn);
+        self.membership.begin_turn(turn);
         loop {
-            self.membership.feed(turn.engine, turn.now);
+            self.fetches.feed(turn.engine, turn.now);
             match turn.engine.poll_action(turn.now) {
                 Some(action) => self.carry_out(action, turn),
                 None => break,
             }
         }
         self.poll_snapshots(turn);
-        self.membership.poll_member(turn);
-        let deadlines = [turn.engine.next_deadline(), self.membership.next_deadline()];
+        while let Some((id, offset)) = self.fetches.poll(turn.engine, turn.now) {
+            self.membership
+                .handle_log_reset(id, offset, &mut self.fetches, turn);
+        }
+        self.membership.poll_member(&mut self.fetches, turn);
+        let deadlines = [
+            turn.engine.next_deadline(),
+            self.membership.next_deadline(),
+            self.fetches.next_deadline(),
+        ];
         deadlines.into_iter().flatten().min()
     }
 
@@ -142,6 +168,7 @@ impl Delivery for Push {
             confirmation = self.dead_letters.next_confirmation() => Event::DeadLetter(confirmation),
             Some(notice) = self.completions.recv() => Event::Completion(notice),
             outcome = self.membership.next_outcome() => Event::Membership(outcome),
+            outcome = self.fetches.next_outcome() => Event::Fetch(outcome),
             Some(outcome) = snapshot => Event::Snapshot(outcome),
         }
     }
@@ -159,7 +186,8 @@ impl Delivery for Push {
                     handle_completion_notice(notice, turn);
                 }
             }
-            Event::Membership(outcome) => self.membership.handle(outcome, turn),
+            Event::Membership(outcome) => self.membership.handle(outcome, &mut self.fetches, turn),
+            Event::Fetch(outcome) => self.fetches.handle(outcome, turn.now),
             Event::Snapshot(Ok(())) => {}
             Event::Snapshot(Err(error)) => {
                 self.membership
@@ -168,9 +196,14 @@ impl Delivery for Push {
         }
     }
 
-    fn handle_measurement(&mut self, missing: BTreeSet<TopicId>, turn: &mut Turn<'_>) {
-        self.membership
-            .handle_measurement(missing, turn.engine, turn.now);
+    fn known_log(&self, id: PartitionId) -> Option<Range<i64>> {
+        self.fetches
+            .watched_log(id)
+            .filter(|_| !self.needs_timed_logs)
+    }
+
+    fn handle_missing_topics(&mut self, missing: BTreeSet<TopicId>) {
+        self.membership.handle_missing_topics(missing);
     }
 
     fn can_follow(&self, plan: &StagePlan) -> bool {

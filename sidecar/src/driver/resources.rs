@@ -17,7 +17,8 @@ const HOLD_GROUPS: u32 = 100_000;
 /// What a sidecar may take of its machine.
 #[derive(Clone, Debug, clap::Args)]
 pub struct Resources {
-    /// Memory for unsettled records, in MiB; at least four times batch.maxBytes is used
+    /// Memory for unsettled records, in MiB; at least four times batch.maxBytes is used. Fetching
+    /// takes up to one and a half times this besides
     #[arg(long, env = "WEIR_BUFFER_MIB", default_value_t = BUFFER_MIB, value_name = "MIB")]
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     buffer_mib: u32,

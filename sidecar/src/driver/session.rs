@@ -120,7 +120,8 @@ impl<D: Delivery> Session<D> {
         }
         let deadline = self.delivery.poll(&mut turn);
         let is_drained = self.delivery.is_drained(&mut turn);
-        self.lag.measure_if_due(&engine, now);
+        self.lag
+            .measure_if_due(&engine, |id| self.delivery.known_log(id), now);
         if is_tick || is_drained {
             self.report.publish(&mut engine, now);
         }
@@ -176,7 +177,7 @@ impl<D: Delivery> Session<D> {
             Event::Measured(logs, asked_at) => {
                 turn.report.set_kafka_unreachable(logs.unreachable);
                 turn.report.update_error(Source::Lag, logs.error);
-                self.delivery.handle_measurement(logs.missing, turn);
+                self.delivery.handle_missing_topics(logs.missing);
                 turn.engine.handle_logs(logs.ranges, asked_at, turn.now);
             }
             Event::Setup(setup) => {

@@ -89,13 +89,21 @@ pub(super) fn read_commits(
             && let Some(id) = topics.id(element.topic(), element.partition())
         {
             let metadata = raw::commit_metadata(&list, index).to_vec();
-            commits.insert(id, Commit { offset, metadata });
+            let epoch = raw::leader_epoch(&list, index);
+            commits.insert(
+                id,
+                Commit {
+                    offset,
+                    metadata,
+                    epoch,
+                },
+            );
         }
     }
     Ok(commits)
 }
 
-/// librdkafka calls it a success if the broker took any of them.
+/// As [`Broker::commit`](weir_flow::internal::member::Broker::commit) promises.
 pub(super) fn commit(
     client: &BaseConsumer<impl ConsumerContext>,
     topics: &Topics,
@@ -107,6 +115,9 @@ pub(super) fn commit(
         element.set_offset(Offset::Offset(commit.offset))?;
         if !commit.metadata.is_empty() {
             element.set_metadata(String::from_utf8_lossy(&commit.metadata));
+        }
+        if let Some(epoch) = commit.epoch {
+            raw::set_last_leader_epoch(&mut list, epoch);
         }
     }
     client.commit(&list, CommitMode::Sync)

@@ -70,8 +70,8 @@ impl DeadLetterProducer {
         // It gets a new timestamp, or retention could delete an old record's letter at once.
         let mut message =
             FutureRecord::<[u8], [u8]>::to(&letter.topic).headers(self.headers(letter));
-        message.key = letter.record.key.as_deref();
-        message.payload = letter.record.value.as_deref();
+        message.key = letter.record.body().key();
+        message.payload = letter.record.body().value();
         let delivery = client.send_result(message).map_err(|(error, _)| error)?;
         drop(current);
         match delivery.await {
@@ -91,11 +91,14 @@ impl DeadLetterProducer {
     fn headers(&self, letter: &DeadLetter) -> OwnedHeaders {
         let record = &letter.record;
         let topic = self.topics.name(letter.origin.topic);
-        let timestamp = record.timestamp.map(|millis| millis.to_string());
+        let timestamp = record.timestamp().map(|millis| millis.to_string());
         let ours = [
             ("weir-origin-topic", Some(topic.to_owned())),
-            ("weir-origin-partition", Some(record.partition.to_string())),
-            ("weir-origin-offset", Some(record.offset.to_string())),
+            (
+                "weir-origin-partition",
+                Some(record.partition().to_string()),
+            ),
+            ("weir-origin-offset", Some(record.offset().to_string())),
             ("weir-origin-timestamp", timestamp),
             ("weir-consumer-group", Some(self.clients.group().to_owned())),
             ("weir-attempts", Some(letter.attempts.to_string())),
@@ -104,10 +107,7 @@ impl DeadLetterProducer {
         let ours = ours
             .iter()
             .map(|(name, value)| (name.as_bytes(), value.as_ref().map(String::as_bytes)));
-        let theirs = record
-            .headers
-            .iter()
-            .map(|header| (&*header.name, header.value.as_deref()));
+        let theirs = record.body().headers();
         raw::write_headers(theirs.chain(ours))
     }
 }

@@ -1,29 +1,29 @@
-//! The client in the consumer group: its rebalances, and the records of its partitions.
+//! The client in the consumer group: its rebalances and its commits.
 
 mod consumer;
-mod feed;
 mod offsets;
-mod prefetch;
 mod ready;
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rdkafka::Offset;
+use parking_lot::Mutex;
 use rdkafka::consumer::Consumer;
 use rdkafka::error::{KafkaError, KafkaResult};
-use rdkafka::types::RDKafkaErrorCode;
 use tokio::sync::Notify;
-use weir_flow::internal::member::{Rebalance, Starts};
-use weir_flow::internal::{Engine, PartitionId, Time};
+use tokio::task::{JoinSet, spawn_blocking};
+use weir_flow::internal::member::Rebalance;
 
 use self::consumer::{Callbacks, GroupConsumer};
-use self::feed::Feed;
 use self::offsets::GroupOffsets;
 use self::ready::ReadyFlag;
 use super::client::{Clients, Purpose};
+use super::cluster::Cluster;
+use super::raw;
 use super::topics::Topics;
+
+const PAUSE_BETWEEN_REMOVALS: Duration = Duration::from_millis(500);
 
 pub(crate) enum GroupEvent {
     /// The group waits until it is accepted.
@@ -32,22 +32,24 @@ pub(crate) enum GroupEvent {
 }
 
 pub(crate) struct Group {
-    /// Before the consumer, since its queues must be dropped first.
-    feeds: BTreeMap<PartitionId, Feed>,
     consumer: Arc<GroupConsumer>,
+    cluster: Arc<Cluster>,
     topics: Topics,
     ready: ReadyFlag,
-    wake: Arc<Notify>,
     /// Oldest first.
     unaccepted: VecDeque<Rebalance>,
-    errors: Vec<KafkaError>,
+    /// The id under which it was last given partitions.
+    member_id: Arc<Mutex<String>>,
+    /// At most one, of a former self.
+    removal: JoinSet<()>,
 }
 
 impl Group {
-    /// Starts to join. `wake` is notified whenever there may be something to poll or to feed.
+    /// Starts to join. `wake` is notified whenever there may be something to poll.
     pub(crate) fn join(
         clients: &Clients,
         topics: &Topics,
+        cluster: Arc<Cluster>,
         wake: &Arc<Notify>,
     ) -> KafkaResult<Self> {
         let ready = ReadyFlag::new();
@@ -56,25 +58,29 @@ impl Group {
         consumer.set_nonempty_callback(ready.callback(wake));
         consumer.subscribe(&Vec::from_iter(topics.names()))?;
         Ok(Self {
-            feeds: BTreeMap::new(),
             consumer: Arc::new(consumer),
+            cluster,
             topics: topics.clone(),
             ready,
-            wake: wake.clone(),
             unaccepted: VecDeque::new(),
-            errors: Vec::new(),
+            member_id: Arc::default(),
+            removal: JoinSet::new(),
         })
     }
 
-    pub(crate) fn offsets(&self) -> GroupOffsets {
-        GroupOffsets::new(self.consumer.clone(), self.topics.clone())
+    /// `uuids` has Kafka's id for each topic, as it was read.
+    pub(crate) fn offsets(&self, uuids: Vec<Option<u128>>) -> GroupOffsets {
+        GroupOffsets::new(
+            self.consumer.clone(),
+            self.topics.clone(),
+            self.cluster.clone(),
+            uuids,
+        )
     }
 
-    /// Makes the next turn look at every queue. Doing so now and then is what keeps the member
-    /// within `max.poll.interval.ms`, however long it is throttled.
-    pub(crate) fn mark_all_ready(&self) {
+    /// Makes the next turn poll the client, which keeps it within `max.poll.interval.ms`.
+    pub(crate) fn mark_ready(&self) {
         self.ready.set();
-        self.feeds.values().for_each(Feed::mark_ready);
     }
 
     /// Serves librdkafka's callbacks, and returns what has happened since the last call.
@@ -82,55 +88,14 @@ impl Group {
         let mut events = Vec::new();
         while self.ready.take() {
             while let Some(polled) = self.consumer.poll(Duration::ZERO) {
-                // Every partition has its own queue, so a record here would be out of order.
-                let stray = KafkaError::MessageConsumptionFatal(RDKafkaErrorCode::Inconsistent);
-                self.errors.push(polled.err().unwrap_or(stray));
+                events.extend(polled.err().map(GroupEvent::Error));
             }
             for rebalance in self.consumer.context().observer().take_rebalances() {
                 self.unaccepted.push_back(rebalance.clone());
                 events.push(GroupEvent::Rebalance(rebalance));
             }
         }
-        events.extend(self.errors.drain(..).map(GroupEvent::Error));
         events
-    }
-
-    /// Gives the engine what it wants of each partition.
-    pub(crate) fn feed(&mut self, engine: &mut Engine, now: Time) {
-        let mut unparked = Vec::new();
-        for (&id, feed) in &mut self.feeds {
-            let was_parked = feed.is_parked();
-            feed.fill(engine, &self.consumer, &mut self.errors, now);
-            if was_parked && !feed.is_parked() {
-                unparked.push(id);
-            }
-        }
-        let parked = prefetch::park_excess(&mut self.feeds);
-        for &id in &parked {
-            engine.park(id);
-        }
-        self.errors
-            .extend(consumer::resume(&self.consumer, &unparked).err());
-        self.errors
-            .extend(consumer::pause(&self.consumer, &parked).err());
-    }
-
-    /// A topic that the member may describe and may not read.
-    pub(crate) fn forbidden_topic(&self) -> Option<&str> {
-        let (id, _) = self.feeds.iter().find(|(_, feed)| feed.is_forbidden())?;
-        Some(self.topics.name(id.topic))
-    }
-
-    pub(crate) fn last_offset(&self, id: PartitionId) -> Option<i64> {
-        self.feeds.get(&id).map(Feed::last_offset)
-    }
-
-    /// How far each partition has been read, transaction markers included.
-    pub(crate) fn positions(&self) -> Vec<(PartitionId, i64)> {
-        let positions = self.consumer.position();
-        let mut positions = positions.map_or(Vec::new(), |list| self.topics.offsets(&list));
-        positions.retain(|(id, _)| self.feeds.get(id).is_some_and(Feed::knows_its_position));
-        positions
     }
 
     /// Whether the group has given the partitions away already, so that no commit can succeed.
@@ -138,37 +103,32 @@ impl Group {
         self.consumer.assignment_lost()
     }
 
-    pub(crate) fn accept_assignment(&mut self, starts: &Starts) -> KafkaResult<()> {
-        let accepted = self.unaccepted.pop_front();
+    /// Accepts the oldest rebalance.
+    pub(crate) fn accept(&mut self) -> KafkaResult<()> {
         debug_assert!(
-            matches!(accepted, Some(Rebalance::Assign(ids)) if ids.iter().eq(starts.keys()))
+            !self.unaccepted.is_empty(),
+            "the member accepts what it was given"
         );
-        self.resume_after_rebalance(&BTreeSet::new())?;
-        for &id in starts.keys() {
-            let queue = self
-                .consumer
-                .split_partition_queue(self.topics.name(id.topic), id.partition)
-                .ok_or(KafkaError::Rebalance(RDKafkaErrorCode::UnknownPartition))?;
-            self.feeds.insert(id, Feed::new(id, queue, &self.wake));
+        let Some(rebalance) = self.unaccepted.pop_front() else {
+            return Ok(());
+        };
+        match rebalance {
+            Rebalance::Assign(_) => {
+                let (consumer, id) = (self.consumer.clone(), self.member_id.clone());
+                spawn_blocking(move || {
+                    let current = raw::member_id(consumer.client());
+                    *id.lock() = current;
+                });
+            }
+            Rebalance::Revoke(_) if self.is_lost() => self.remove_former_self(),
+            Rebalance::Revoke(_) => {}
         }
-        let offsets = starts.iter().map(|(&id, start)| match start {
-            Some(start) => (id, Offset::Offset(start.offset)),
-            None => (id, Offset::Beginning),
-        });
-        consumer::assign(&self.consumer, &self.topics.list(offsets)?)
-    }
-
-    pub(crate) fn accept_revocation(&mut self, ids: &BTreeSet<PartitionId>) -> KafkaResult<()> {
-        let accepted = self.unaccepted.pop_front();
-        debug_assert!(matches!(accepted, Some(Rebalance::Revoke(asked)) if asked == *ids));
-        self.resume_after_rebalance(ids)?;
-        self.feeds.retain(|id, _| !ids.contains(id));
-        consumer::unassign(&self.consumer, ids)
+        consumer::accept(&self.consumer, &rebalance)
     }
 
     /// Leaves the group. It blocks until the coordinator answers.
     pub(crate) fn leave(self) {
-        drop(self.feeds);
+        drop(self.removal);
         let consumer = self.consumer;
         consumer.context().observer().begin_closing();
         for rebalance in &self.unaccepted {
@@ -182,14 +142,20 @@ impl Group {
         }
     }
 
-    /// Resumes all that must not stay paused. librdkafka drops a resume that its own pause overtook.
-    fn resume_after_rebalance(&self, revoked: &BTreeSet<PartitionId>) -> KafkaResult<()> {
-        let running: Vec<_> = self
-            .feeds
-            .iter()
-            .filter(|(id, feed)| !feed.is_parked() || revoked.contains(id))
-            .map(|(&id, _)| id)
-            .collect();
-        consumer::resume(&self.consumer, &running)
+    /// After an outage librdkafka joins under a new id. A coordinator that has restarted still
+    /// counts the old one, and would keep the whole group waiting for it for a session timeout.
+    fn remove_former_self(&mut self) {
+        let former = std::mem::take(&mut *self.member_id.lock());
+        let (consumer, cluster) = (Arc::downgrade(&self.consumer), self.cluster.clone());
+        self.removal = JoinSet::new();
+        self.removal.spawn(async move {
+            let consumer = consumer.upgrade();
+            let current = spawn_blocking(move || Some(raw::member_id(consumer?.client()))).await;
+            if !former.is_empty() && matches!(current, Ok(Some(current)) if current != former) {
+                while !cluster.remove_member(&former).await {
+                    tokio::time::sleep(PAUSE_BETWEEN_REMOVALS).await;
+                }
+            }
+        });
     }
 }

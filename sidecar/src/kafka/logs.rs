@@ -55,10 +55,15 @@ impl LogReader {
         })
     }
 
-    /// Measures these partitions, and looks for what is wrong with topics that have none among
-    /// them. It blocks.
-    pub(crate) fn read(&self, owned: &[PartitionId]) -> Logs {
-        let mut logs = self.measure(owned);
+    /// Measures the partitions in `owned`, and adds those that are `known`. It also looks for what
+    /// is wrong with topics that have neither. It blocks.
+    pub(crate) fn read(
+        &self,
+        owned: &[PartitionId],
+        known: Vec<(PartitionId, Range<i64>)>,
+    ) -> Logs {
+        let ids = owned.iter().chain(known.iter().map(|(id, _)| id));
+        let mut logs = self.measure(owned, &ids.map(|id| id.topic).collect());
         let failures = Failures::of(&self.client);
         if !logs.unreachable && logs.ranges.len() == owned.len() {
             failures.forget();
@@ -67,6 +72,7 @@ impl LogReader {
         {
             logs.error = Some(LogsError::Connection(failure));
         }
+        logs.ranges.extend(known);
         logs
     }
 
@@ -90,7 +96,7 @@ impl LogReader {
             .collect()
     }
 
-    fn measure(&self, owned: &[PartitionId]) -> Logs {
+    fn measure(&self, owned: &[PartitionId], seen: &BTreeSet<TopicId>) -> Logs {
         let mut logs = Logs::default();
         match self.ranges(owned) {
             Ok(ranges) => logs.ranges = ranges,
@@ -105,7 +111,6 @@ impl LogReader {
                 logs.ranges = answers.flatten().collect();
             }
         }
-        let seen: BTreeSet<_> = owned.iter().map(|id| id.topic).collect();
         for (id, topic) in (0..).map(TopicId::new).zip(self.topics.names()) {
             if seen.contains(&id) {
                 continue;
@@ -205,12 +210,12 @@ mod tests {
             topic: TopicId::new(0),
             partition,
         });
-        assert_eq!(reader.read(&owned).ranges.len(), 2);
+        assert_eq!(reader.read(&owned, Vec::new()).ranges.len(), 2);
 
         // Both requests of the joint call, and then that of the first leader alone.
         let refusal = RDKafkaRespErr::RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED;
         cluster.request_errors(RDKafkaApiKey::ListOffsets, &[refusal; 3]);
-        let logs = reader.read(&owned);
+        let logs = reader.read(&owned, Vec::new());
         assert!(logs.error.is_some());
         assert_eq!(logs.ranges, [(owned[1], 0..0)]);
     }

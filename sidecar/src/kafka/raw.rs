@@ -1,17 +1,21 @@
-//! Records and commit metadata as bytes.
+//! What librdkafka has and rdkafka's safe interface lacks. This is the only unsafe code that Weir ships.
 //!
-//! Any client may write bytes that are not UTF-8 to a header name or to metadata, and rdkafka's safe accessors panic on
-//! those. This is the only unsafe code that Weir ships.
+//! Any client may write bytes that are not UTF-8 to a header name or to metadata, and the safe
+//! accessors panic on those. They also hide leader epochs and the member's id.
 #![allow(unsafe_code)]
 
 use std::ffi::CStr;
 use std::{ptr, slice};
 
-use rdkafka::TopicPartitionList;
-use rdkafka::bindings::{rd_kafka_header_add, rd_kafka_header_get_all};
+use rdkafka::bindings::{
+    rd_kafka_header_add, rd_kafka_header_get_all, rd_kafka_mem_free, rd_kafka_memberid,
+    rd_kafka_topic_partition_get_leader_epoch, rd_kafka_topic_partition_set_leader_epoch,
+};
+use rdkafka::client::Client;
 use rdkafka::message::{BorrowedHeaders, BorrowedMessage, Headers, Message, OwnedHeaders};
 use rdkafka::types::{RDKafkaHeaders, RDKafkaRespErr};
-use weir_flow::internal::{Header, Record};
+use rdkafka::{ClientContext, TopicPartitionList};
+use weir_flow::internal::{Body, Header, Record};
 
 /// rdkafka makes a `&BorrowedHeaders` by casting librdkafka's pointer, and this undoes that.
 fn native(headers: &BorrowedHeaders) -> *mut RDKafkaHeaders {
@@ -20,32 +24,28 @@ fn native(headers: &BorrowedHeaders) -> *mut RDKafkaHeaders {
 
 /// A copy, since the message would keep its whole fetch response in memory.
 pub(super) fn record(message: &BorrowedMessage<'_>) -> Record {
-    Record {
-        partition: message.partition(),
-        offset: message.offset(),
-        timestamp: message.timestamp().to_millis(),
-        key: message.key().map(Into::into),
-        value: message.payload().map(Into::into),
-        headers: message.headers().map(read_headers).unwrap_or_default(),
-    }
+    let headers = message.headers().into_iter().flat_map(read_headers);
+    let body = Body::new(message.key(), message.payload(), headers);
+    let timestamp = message.timestamp().to_millis();
+    Record::new(message.partition(), message.offset(), timestamp, body)
 }
 
 /// librdkafka gives a name only up to its first zero byte.
-fn read_headers(headers: &BorrowedHeaders) -> Box<[Header]> {
+fn read_headers(headers: &BorrowedHeaders) -> impl Iterator<Item = Header<'_>> {
     let read = |index| {
         let (mut name, mut value, mut size) = (ptr::null(), ptr::null(), 0);
         // SAFETY: on success librdkafka sets `name` to a C string and `value` to null or to `size`
-        // bytes. Both live as long as the headers, and are copied here.
+        // bytes. Both live as long as the headers.
         unsafe {
             let error =
                 rd_kafka_header_get_all(native(headers), index, &mut name, &mut value, &mut size);
-            (error == RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR).then(|| Header {
-                name: CStr::from_ptr(name).to_bytes().into(),
-                value: (!value.is_null()).then(|| slice::from_raw_parts(value.cast(), size).into()),
+            (error == RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR).then(|| {
+                let value = (!value.is_null()).then(|| slice::from_raw_parts(value.cast(), size));
+                (CStr::from_ptr(name).to_bytes(), value)
             })
         }
     };
-    (0..headers.count()).filter_map(read).collect()
+    (0..headers.count()).filter_map(read)
 }
 
 /// Headers for a message to produce.
@@ -82,5 +82,35 @@ pub(super) fn commit_metadata(list: &TopicPartitionList, index: usize) -> &[u8] 
             return &[];
         }
         slice::from_raw_parts(element.metadata.cast(), element.metadata_size)
+    }
+}
+
+/// The leader epoch of the list's element at `index`, if it has one.
+pub(super) fn leader_epoch(list: &TopicPartitionList, index: usize) -> Option<i32> {
+    // SAFETY: the list owns `count` elements, and cannot change while it is borrowed.
+    let get =
+        || unsafe { rd_kafka_topic_partition_get_leader_epoch((*list.ptr()).elems.add(index)) };
+    (index < list.count()).then(get).filter(|&epoch| epoch >= 0)
+}
+
+/// Gives the list's last element a leader epoch.
+pub(super) fn set_last_leader_epoch(list: &mut TopicPartitionList, epoch: i32) {
+    if let Some(last) = list.count().checked_sub(1) {
+        // SAFETY: the list owns `count` elements, and nothing else has it.
+        unsafe { rd_kafka_topic_partition_set_leader_epoch((*list.ptr()).elems.add(last), epoch) }
+    }
+}
+
+/// The id that its consumer group knows a client by; empty while it has none. It blocks.
+pub(super) fn member_id(client: &Client<impl ClientContext>) -> String {
+    // SAFETY: librdkafka gives null or a C string, which is the caller's to free.
+    unsafe {
+        let id = rd_kafka_memberid(client.native_ptr());
+        if id.is_null() {
+            return String::new();
+        }
+        let text = CStr::from_ptr(id).to_string_lossy().into_owned();
+        rd_kafka_mem_free(client.native_ptr(), id.cast());
+        text
     }
 }

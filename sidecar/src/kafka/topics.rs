@@ -40,6 +40,10 @@ impl Topics {
         })
     }
 
+    pub(crate) fn all(&self) -> &[String] {
+        &self.0
+    }
+
     pub(super) fn names(&self) -> impl Iterator<Item = &str> {
         self.0.iter().map(String::as_str)
     }

@@ -5,6 +5,7 @@ use std::io::{self, IsTerminal};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::EnvFilter;
 
+use super::placement::Placement;
 use super::secrets::Folders;
 use crate::driver::Resources;
 
@@ -20,6 +21,9 @@ pub struct Options {
 
     #[command(flatten)]
     secrets: Folders,
+
+    #[command(flatten)]
+    placement: Placement,
 }
 
 #[derive(Clone, Copy, Debug, Default, clap::ValueEnum)]
@@ -38,6 +42,10 @@ impl Options {
 
     pub(super) fn secrets(&self) -> &Folders {
         &self.secrets
+    }
+
+    pub(super) fn placement(&self) -> &Placement {
+        &self.placement
     }
 
     pub(super) fn start_log(&self) {

@@ -111,6 +111,7 @@ async fn serve(
     let mut sidecar = std::pin::pin!(supervise(
         policy,
         secrets,
+        options.placement().clone(),
         resources,
         &monitor,
         &stop,

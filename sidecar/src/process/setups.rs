@@ -2,7 +2,9 @@
 
 use tokio::sync::watch;
 use tracing::warn;
+use weir_policy::internal::PolicyFile;
 
+use super::placement::Placement;
 use super::policy::Policy;
 use super::secrets::Secrets;
 use crate::driver::{Setup, Setups};
@@ -11,6 +13,9 @@ use crate::telemetry::Monitor;
 pub(super) struct SetupSource {
     policy: watch::Receiver<Policy>,
     secrets: watch::Receiver<Secrets>,
+    placement: Placement,
+    /// The newest policy that this replica can enforce, as it is for this replica.
+    good: Option<PolicyFile>,
     monitor: Monitor,
     sender: watch::Sender<Option<Setup>>,
 }
@@ -20,17 +25,20 @@ impl SetupSource {
     pub(super) fn new(
         policy: watch::Receiver<Policy>,
         secrets: watch::Receiver<Secrets>,
+        placement: Placement,
         monitor: &Monitor,
     ) -> (Self, Setups) {
         let (sender, setups) = watch::channel(None);
         let mut source = Self {
             policy,
             secrets,
+            placement,
+            good: None,
             monitor: monitor.clone(),
             sender,
         };
         source.report_secrets();
-        source.report_policy();
+        source.take_policy();
         source.publish();
         (source, setups)
     }
@@ -39,7 +47,7 @@ impl SetupSource {
     pub(super) async fn run(mut self) {
         loop {
             tokio::select! {
-                Ok(()) = self.policy.changed() => self.report_policy(),
+                Ok(()) = self.policy.changed() => self.take_policy(),
                 Ok(()) = self.secrets.changed() => self.report_secrets(),
                 else => return,
             }
@@ -48,7 +56,7 @@ impl SetupSource {
     }
 
     fn publish(&self) {
-        let policy = self.policy.borrow().good.clone();
+        let policy = self.good.clone();
         let credentials = self.secrets.borrow().good.clone();
         if let Some((policy, credentials)) = policy.zip(credentials) {
             let setup = Some(Setup {
@@ -61,9 +69,13 @@ impl SetupSource {
         }
     }
 
-    fn report_policy(&mut self) {
-        let Policy { good, error } = self.policy.borrow_and_update().clone();
-        match (&error, &good) {
+    fn take_policy(&mut self) {
+        let Policy { good, mut error } = self.policy.borrow_and_update().clone();
+        match good.map(|policy| self.placement.apply(policy)).transpose() {
+            Ok(good) => self.good = good,
+            Err(refusal) => error = Some(refusal.to_string()),
+        }
+        match (&error, &self.good) {
             (Some(error), Some(_)) => warn!(error, "keeping the last good policy"),
             (Some(error), None) => warn!(error, "waiting for a usable policy"),
             (None, _) => {}

@@ -7,6 +7,7 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tracing::{error, info};
 
+use super::placement::Placement;
 use super::policy::Policy;
 use super::secrets::Secrets;
 use super::setups::SetupSource;
@@ -24,7 +25,16 @@ pub async fn run(
     monitor: &Monitor,
     stop: &CancellationToken,
 ) {
-    supervise(policy, Secrets::none(), resources, monitor, stop, None).await;
+    supervise(
+        policy,
+        Secrets::none(),
+        Placement::default(),
+        resources,
+        monitor,
+        stop,
+        None,
+    )
+    .await;
 }
 
 /// Like [`run`], with the credentials in `secrets`. A job's client also ends by itself.
@@ -33,12 +43,13 @@ pub async fn run(
 pub(super) async fn supervise(
     policy: watch::Receiver<Policy>,
     secrets: watch::Receiver<Secrets>,
+    placement: Placement,
     resources: &Resources,
     monitor: &Monitor,
     stop: &CancellationToken,
     mut starting: Option<oneshot::Sender<()>>,
 ) -> Ending {
-    let (source, mut setups) = SetupSource::new(policy, secrets, monitor);
+    let (source, mut setups) = SetupSource::new(policy, secrets, placement, monitor);
     let mut following = JoinSet::new();
     following.spawn(source.run());
     while !stop.is_cancelled() {

@@ -6,10 +6,10 @@ use bytes::Bytes;
 use tokio::io::{AsyncBufReadExt, AsyncWrite, BufReader};
 use tokio::sync::Mutex;
 
-use super::dialer::{Reading, Writing};
 use super::error::Error;
-use super::frames;
-use super::wire::apis::Header;
+use crate::kafka::{Reading, Writing};
+use crate::wire::apis::Header;
+use crate::wire::frames;
 
 pub(super) struct Broker<'a> {
     from: BufReader<Reading>,

@@ -5,37 +5,30 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpStream;
 
 use super::error::DialError;
-use crate::kafka::{Credentials, TlsConnector, TlsError};
+use crate::kafka::{Clients, Reading, TlsError, Transport, Writing};
+use crate::wire::calls::Address;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const DEFAULT_PORT: u16 = 9092;
-
-pub(super) type Reading = Box<dyn AsyncRead + Send + Unpin>;
-pub(super) type Writing = Box<dyn AsyncWrite + Send + Unpin>;
-
-/// A host and a port.
-pub(super) type Address = (String, u16);
 
 pub(crate) struct Dialer {
     bootstrap: Vec<Address>,
     /// Where the next search for one that answers starts.
     turn: AtomicUsize,
-    tls: Option<TlsConnector>,
+    transport: Transport,
     /// Why the last attempt failed, if it did.
     error: Mutex<Option<DialError>>,
 }
 
 impl Dialer {
     /// It may read the system's CAs from disk.
-    pub(crate) fn new(servers: &str, credentials: &Credentials) -> Result<Self, TlsError> {
+    pub(crate) fn new(clients: &Clients) -> Result<Self, TlsError> {
         Ok(Self {
-            bootstrap: servers.split(',').map(address).collect(),
+            bootstrap: clients.servers().split(',').map(address).collect(),
             turn: AtomicUsize::new(0),
-            tls: TlsConnector::new(credentials)?,
+            transport: Transport::new(clients)?,
             error: Mutex::default(),
         })
     }
@@ -51,7 +44,8 @@ impl Dialer {
         choices.rotate_left(first);
         let mut failure = None;
         for (host, port) in choices {
-            let attempt = tokio::time::timeout(CONNECT_TIMEOUT, self.dial(&host, port)).await;
+            let attempt =
+                tokio::time::timeout(CONNECT_TIMEOUT, self.transport.dial(&host, port)).await;
             match attempt.unwrap_or_else(|_| Err(io::ErrorKind::TimedOut.into())) {
                 Ok(halves) => return Some(halves),
                 Err(source) => failure = Some(DialError { host, port, source }),
@@ -59,17 +53,6 @@ impl Dialer {
         }
         *self.error.lock() = failure;
         None
-    }
-
-    async fn dial(&self, host: &str, port: u16) -> io::Result<(Reading, Writing)> {
-        let stream = TcpStream::connect((host, port)).await?;
-        stream.set_nodelay(true)?;
-        let Some(tls) = &self.tls else {
-            let (reading, writing) = stream.into_split();
-            return Ok((Box::new(reading), Box::new(writing)));
-        };
-        let (reading, writing) = tokio::io::split(tls.connect(host, stream).await?);
-        Ok((Box::new(reading), Box::new(writing)))
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::io;
 
-use super::wire::Malformed;
 use crate::kafka::TlsError;
+use crate::wire::Malformed;
 
 /// Why the proxy cannot start.
 #[derive(Debug, thiserror::Error)]

@@ -16,8 +16,8 @@ use super::broker::Broker;
 use super::buffer::Buffer;
 use super::error::Error;
 use super::shaper::Shaper;
-use super::wire::batches;
-use super::wire::fetch::{Limits, PartitionData, Request, Response, SESSION_NOT_FOUND, Wanted};
+use crate::wire::batches;
+use crate::wire::fetch::{Limits, PartitionData, Request, Response, SESSION_NOT_FOUND, Wanted};
 
 /// How long records are kept for a partition that the app has stopped asking for.
 pub(super) const KEPT_FOR: Duration = Duration::from_secs(10);

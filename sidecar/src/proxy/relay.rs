@@ -16,15 +16,16 @@ use tracing::{debug, warn};
 
 use super::broker::Broker;
 use super::buffer::Buffer;
-use super::dialer::{Dialer, Writing};
+use super::dialer::Dialer;
 use super::error::Error;
 use super::fetches::{self, Fetcher};
-use super::frames;
 use super::routes::Routes;
 use super::shaper::Shaper;
-use super::wire::apis::{self, Header};
-use super::wire::commits::Commit;
-use super::wire::{addresses, fetch};
+use crate::kafka::Writing;
+use crate::wire::apis::{self, Header};
+use crate::wire::commits::Commit;
+use crate::wire::frames;
+use crate::wire::{addresses, fetch};
 
 /// The requests that may await their responses. Beyond that, the app's next is not read.
 const MAX_PIPELINED: usize = 32;

@@ -9,8 +9,8 @@ use tokio::net::TcpListener;
 use tokio::sync::mpsc;
 use tracing::{info, warn};
 
-use super::dialer::Address;
 use super::error::StartError;
+use crate::wire::calls::Address;
 
 const MAX_BROKERS: usize = 1024;
 

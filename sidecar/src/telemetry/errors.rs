@@ -15,10 +15,11 @@ pub(crate) enum Source {
     Lag,
     Commit,
     Completion,
-    /// librdkafka reports a missing ACL only once, so this and the next stay until it is seen to be there.
+    /// librdkafka reports a missing ACL only once, so this stays until it is seen to be there.
     GroupAcl,
-    TopicAcl,
+    Fetch,
     Job,
+    CommitMetadata,
     Ledger,
     LedgerSettings,
     /// Only for the log, since the engine's status has it.
@@ -26,13 +27,14 @@ pub(crate) enum Source {
 }
 
 /// The first of these that has an error is the status's `kafkaError`.
-const OF_KAFKA: [Source; 6] = [
+const OF_KAFKA: [Source; 7] = [
     Source::Lag,
     Source::Commit,
     Source::Completion,
     Source::GroupAcl,
-    Source::TopicAcl,
+    Source::Fetch,
     Source::Job,
+    Source::CommitMetadata,
 ];
 
 /// Likewise for its `ledgerError`.

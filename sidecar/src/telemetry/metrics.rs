@@ -26,6 +26,7 @@ pub(super) struct Metrics {
     completion_timeouts: Counters,
     untracked: Counters,
     skipped: Counters,
+    truncations: Counters,
     answers: Counters,
     commit_failures: Counter,
     batch_seconds: Histogram,
@@ -42,6 +43,7 @@ impl Default for Metrics {
             completion_timeouts: Counters::default(),
             untracked: Counters::default(),
             skipped: Counters::default(),
+            truncations: Counters::default(),
             answers: Counters::default(),
             commit_failures: Counter::default(),
             batch_seconds: Histogram::new(exponential_buckets(0.001, 2.0, 17)),
@@ -60,6 +62,7 @@ impl Metrics {
             (&self.untracked, tally.untracked),
             // Present from the start, so that an alert on its increase sees the first one.
             (&self.skipped, 0),
+            (&self.truncations, 0),
         ] {
             counters.get_or_create(&by_topic).inc_by(records);
         }
@@ -80,6 +83,11 @@ impl Metrics {
     pub(super) fn count_skipped(&self, topic: &str, offsets: u64) {
         let labels = vec![("topic", topic.to_owned())];
         self.skipped.get_or_create(&labels).inc_by(offsets);
+    }
+
+    pub(super) fn count_truncation(&self, topic: &str) {
+        let labels = vec![("topic", topic.to_owned())];
+        self.truncations.get_or_create(&labels).inc();
     }
 
     pub(super) fn count_commit_failure(&self) {
@@ -145,6 +153,11 @@ impl Metrics {
                 "offsets_skipped",
                 "Offsets that Kafka deleted unread",
                 &self.skipped,
+            ),
+            (
+                "log_truncations",
+                "Logs that turned out to be truncated or made anew",
+                &self.truncations,
             ),
             (
                 "batch_answers",

@@ -157,6 +157,10 @@ impl Report {
         self.monitor.metrics().count_skipped(topic, skipped);
     }
 
+    pub(crate) fn truncated(&self, topic: &str) {
+        self.monitor.metrics().count_truncation(topic);
+    }
+
     pub(crate) fn vanished(&self, topic: &str, partition: i32, group: &str, skipped: u64) {
         warn!(
             topic,

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
 
-use weir_flow::internal::member::{Broker, Commits, Position, RangeGroup};
+use weir_flow::internal::member::{Broker, Commits, Position, RangeGroup, StageGroup};
 use weir_flow::internal::{PartitionId, Time, TopicId};
 
 use super::group::ConsumerGroup;
@@ -79,6 +79,17 @@ impl Broker for Client<'_> {
         } else {
             Err(Fenced)
         }
+    }
+}
+
+impl StageGroup for Client<'_> {
+    /// No topic of the model is ever made anew.
+    fn is_same_topic(&mut self, _: TopicId) -> Result<bool, Fenced> {
+        Ok(true)
+    }
+
+    fn is_metadata_too_large(_: &Fenced) -> bool {
+        false
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-use weir_flow::internal::{Header, PartitionId, Record, Time, TopicId};
+use weir_flow::internal::{Body, PartitionId, Record, Time, TopicId};
 
 use crate::events::wall_clock;
 use crate::id::RecordId;
@@ -149,23 +149,22 @@ impl Topics {
 
     pub(crate) fn read(&self, id: RecordId) -> Option<Record> {
         let timestamp = wall_clock(self.produced_at(id)?);
-        let header = |name: &str, value: String| Header {
-            name: name.as_bytes().into(),
-            value: Some(value.into_bytes().into()),
-        };
         let is_trigger = self.trigger_of(id.offset) == id.offset;
-        Some(Record {
-            partition: id.partition.partition,
-            offset: id.offset,
-            timestamp: Some(timestamp),
-            key: Some((id.offset % self.keys()).to_be_bytes().into()),
-            value: None,
-            headers: Box::new([
-                header("id", id.to_string()),
-                header("to", (id.offset % DESTINATIONS).to_string()),
-                header("end", is_trigger.to_string()),
-            ]),
-        })
+        let headers = [
+            ("id", id.to_string()),
+            ("to", (id.offset % DESTINATIONS).to_string()),
+            ("end", is_trigger.to_string()),
+        ];
+        let headers =
+            (headers.iter()).map(|(name, value)| (name.as_bytes(), Some(value.as_bytes())));
+        let key = (id.offset % self.keys()).to_be_bytes();
+        let body = Body::new(Some(&key), None, headers);
+        Some(Record::new(
+            id.partition.partition,
+            id.offset,
+            Some(timestamp),
+            body,
+        ))
     }
 
     fn times(&self, id: PartitionId) -> &[Time] {

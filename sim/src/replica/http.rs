@@ -135,7 +135,7 @@ impl HttpDriver {
             let next = RecordId {
                 stage: stage.id(),
                 partition,
-                offset: start.map_or(0, |checkpoint| checkpoint.offset),
+                offset: start.map_or(0, |start| start.checkpoint.offset),
             };
             self.cursors.insert(
                 partition,
@@ -169,9 +169,9 @@ fn output_of(action: Action, replica: ReplicaId, stage: &Stage) -> Option<Output
         stage: stage.id(),
         partition: PartitionId {
             topic,
-            partition: record.partition,
+            partition: record.partition(),
         },
-        offset: record.offset,
+        offset: record.offset(),
     };
     Some(match action {
         Action::Deliver(batch) => {

@@ -127,6 +127,7 @@ impl ProxyDriver {
                 .pop_front_if(|first| first.is_processed)
             {
                 let commit = Commit {
+                    epoch: None,
                     offset: fetched.end,
                     metadata: Vec::new(),
                 };

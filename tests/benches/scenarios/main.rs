@@ -7,6 +7,7 @@ mod allocation;
 mod backfill;
 mod bare;
 mod delay;
+mod drain;
 mod hold;
 mod idle;
 mod latency;
@@ -15,6 +16,7 @@ mod memory;
 mod operator;
 mod plot;
 mod proxy;
+mod refetch;
 mod sink;
 mod skew;
 mod throughput;
@@ -28,7 +30,11 @@ use weir_tests::stats::quantile;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const SCENARIOS: &[(&str, fn())] = &[
-    ("throughput", throughput::run),
+    ("throughput", throughput::spread),
+    ("hot", throughput::hot),
+    ("large", throughput::large),
+    ("peer", throughput::peer),
+    ("refetch", refetch::run),
     ("delay", delay::run),
     ("idle", idle::run),
     ("allocation", allocation::run),
@@ -40,6 +46,7 @@ const SCENARIOS: &[(&str, fn())] = &[
     ("backfill", backfill::run),
     ("proxy", proxy::run),
     // These leave the services with the most to do.
+    ("partitions", throughput::partitions),
     ("memory", memory::run),
     ("operator", operator::run),
 ];
@@ -73,11 +80,23 @@ fn main() {
 
 /// A topic with this many 200-byte records in each partition, each with a key of its own.
 fn backlog(counts: &[usize]) -> Topic {
-    let topic = Kafka::shared().topic(counts.len() as i32);
-    let value = "x".repeat(200);
+    backlog_on(&Kafka::shared(), counts)
+}
+
+fn backlog_on(kafka: &Kafka, counts: &[usize]) -> Topic {
+    let (topic, value) = (kafka.topic(counts.len() as i32), [b'x'; 200]);
     for (partition, &count) in (0..).zip(counts) {
-        topic.produce(partition, (0..count).map(|i| (format!("key-{i}"), &value)));
+        for number in 0..count {
+            let key = format!("key-{number}");
+            topic.send(
+                topic
+                    .record(partition)
+                    .key(key.as_bytes())
+                    .payload(&value[..]),
+            );
+        }
     }
+    topic.flush();
     topic
 }
 

@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use axum::Router;
 use axum::body::Bytes;
+use axum::extract::DefaultBodyLimit;
 use tokio::runtime::Runtime;
 use weir_tests::net::free_port;
 use weir_tests::wait::eventually;
@@ -26,7 +27,7 @@ impl Sink {
     pub(crate) fn start() -> Self {
         let count = Arc::new(Mutex::new(None));
         let counter = count.clone();
-        let routes = Router::new().fallback(async move |body: Bytes| {
+        let count_records = async move |body: Bytes| {
             // One brace opens the batch, and one each record: they have no headers and no others.
             let records = body.iter().filter(|&&byte| byte == b'{').count() - 1;
             let now = Instant::now();
@@ -38,7 +39,8 @@ impl Sink {
             });
             count.records += records;
             count.last = now;
-        });
+        };
+        let routes = (Router::new().fallback(count_records)).layer(DefaultBodyLimit::disable());
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(1)
             .enable_all()
@@ -53,14 +55,16 @@ impl Sink {
         }
     }
 
-    /// Waits for this many records, and returns their rate from the first batch to the last.
-    pub(crate) fn rate_of(&self, records: usize) -> f64 {
+    /// Waits for this many records, and returns how many have come, with their rate from the first
+    /// batch to the last.
+    pub(crate) fn rate_of(&self, records: usize) -> (usize, f64) {
         let count = eventually("every record", || {
             self.count
                 .lock()
                 .expect("a count")
                 .filter(|c| c.records >= records)
         });
-        count.records as f64 / (count.last - count.first).as_secs_f64()
+        let seconds = (count.last - count.first).as_secs_f64();
+        (count.records, count.records as f64 / seconds)
     }
 }

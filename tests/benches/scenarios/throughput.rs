@@ -1,84 +1,92 @@
 //! How fast a backlog drains when no limit binds.
 
-use std::process::Command;
+use std::time::Duration;
 
-use serde_json::json;
-use weir_tests::java;
-use weir_tests::kafka::{Topic, unique};
-use weir_tests::process::{Process, output_of};
-use weir_tests::sidecar::Stage;
+use weir_tests::broker::Broker;
+use weir_tests::kafka::{Kafka, Topic, compressible};
 
-use crate::bare::{self, BATCH, BATCHES_OUT};
-use crate::sink::Sink;
-use crate::{backlog, mib, quantile};
+use crate::drain::Consumer::{Bare, Parallel, Weir};
+use crate::drain::{in_turns, print};
+use crate::{backlog, backlog_on};
 
 const PARTITIONS: usize = 32;
 const RECORDS: usize = 4_000_000;
 const ROUNDS: usize = 5;
 
-/// Records a second, records a CPU-second, and peak memory in MiB.
-fn measure(sink: &Sink, process: &Process) -> [f64; 3] {
-    let rate = sink.rate_of(RECORDS);
-    [
-        rate,
-        RECORDS as f64 / process.cpu_time().as_secs_f64(),
-        mib(process.peak_memory()),
-    ]
+fn all_in_one() -> [usize; PARTITIONS] {
+    std::array::from_fn(|partition| if partition == 0 { RECORDS } else { 0 })
 }
 
-/// The first two of Kafka's perf tool, which only reads. Its time includes starting a JVM.
-fn measure_perf_tool(topic: &Topic) -> [f64; 2] {
-    let tool = java::tool("ConsumerPerformance", topic.kafka.servers(), &topic.name);
-    let mut timed = Command::new("bash");
-    timed.args(["-c", r#"TIMEFORMAT="%U %S"; time "$@" 2>/dev/null"#, "-"]);
-    timed.arg(tool.get_program()).args(tool.get_args());
-    timed.args([
-        "--group",
-        &unique("perf"),
-        "--num-records",
-        &RECORDS.to_string(),
-    ]);
-    let (report, times) = output_of(&mut timed, b"").expect("the tool to work");
-    let seconds = (times.split_whitespace()).map(|it| it.parse::<f64>().expect("seconds"));
-    let rate = java::measured_rate(&report).expect("a rate");
-    [rate, RECORDS as f64 / seconds.sum::<f64>()]
-}
-
-pub(crate) fn run() {
+/// Small records, spread evenly.
+pub(crate) fn spread() {
     let topic = backlog(&[RECORDS / PARTITIONS; PARTITIONS]);
-    let round = || {
-        let sink = Sink::start();
-        let bare = measure(&sink, &bare::start(&topic, sink.port, None));
-        let sink = Sink::start();
-        let cap = BATCH * BATCHES_OUT;
-        let limits = json!({"batch": {"size": BATCH}, "flowControl": {"maxInFlight": cap, "resumeThreshold": cap - BATCH}});
-        let stage = Stage::new(&topic, sink.port, limits);
-        [bare, measure(&sink, &stage.start().process)]
-    };
-    // The first round warms the broker up.
-    round();
-    let rounds: Vec<_> = (0..ROUNDS).map(|_| round()).collect();
+    let [bare, weir] = in_turns(ROUNDS, [(Bare, &topic, RECORDS), (Weir, &topic, RECORDS)]);
+    print(&[("Bare loop", bare), ("Weir", weir)]);
+    topic.delete();
+}
 
-    let tool: Vec<_> = (0..ROUNDS).map(|_| measure_perf_tool(&topic)).collect();
-
-    println!(
-        "| Median of {ROUNDS} rounds | Bare loop | Weir | Ratio | Kafka's perf tool |\n|---|---|---|---|---|"
+/// The same with all of them in one partition.
+pub(crate) fn hot() {
+    let far = Broker::start();
+    let (spread, hot) = (
+        backlog(&[RECORDS / PARTITIONS; PARTITIONS]),
+        backlog(&all_in_one()),
     );
-    for (figure, name) in [
-        "Records a second",
-        "Records a CPU-second",
-        "Peak memory, MiB",
-    ]
-    .iter()
-    .enumerate()
-    {
-        let [bare, weir] = [0, 1]
-            .map(|who| quantile(rounds.iter().map(|round| round[who][figure]).collect(), 0.5));
-        let tool: Option<_> = tool.iter().map(|it| it.get(figure).copied()).collect();
-        let tool = tool.map_or(String::new(), |it| format!("{:.0}", quantile(it, 0.5)));
-        println!(
-            "| {name} | {bare:.0} | {weir:.0} | {:.2} | {tool} |",
-            weir / bare
-        );
+    let far_hot = backlog_on(&far.kafka(), &all_in_one());
+    far.relay().set_round_trip(Duration::from_millis(2));
+    let [spread_figures, direct, relayed] = in_turns(
+        ROUNDS,
+        [&spread, &hot, &far_hot].map(|topic| (Weir, topic, RECORDS)),
+    );
+    print(&[
+        ("Spread evenly", spread_figures),
+        ("In one partition", direct),
+        ("The same, 2 ms away", relayed),
+    ]);
+    [spread, hot].iter().for_each(Topic::delete);
+}
+
+/// Records of 10 kB in lz4 batches of 1 MB.
+pub(crate) fn large() {
+    let (topic, records) = large_backlog();
+    let [bare, weir] = in_turns(ROUNDS, [(Bare, &topic, records), (Weir, &topic, records)]);
+    print(&[("Bare loop", bare), ("Weir", weir)]);
+    topic.delete();
+}
+
+fn large_backlog() -> (Topic, usize) {
+    const EACH: usize = 6_000;
+    let topic = Kafka::shared()
+        .topic(PARTITIONS as i32)
+        .with_batches("lz4", 1_000_000);
+    topic.produce_to_each(PARTITIONS as i32, &compressible(EACH, 10_000, 4));
+    (topic, EACH * PARTITIONS)
+}
+
+/// The same number of records in few partitions and in many.
+pub(crate) fn partitions() {
+    const RECORDS: usize = 6_000_000;
+    let [few, many] = [32, 3_000].map(|count| backlog(&vec![RECORDS / count; count]));
+    let [of_few, of_many] = in_turns(3, [(Weir, &few, RECORDS), (Weir, &many, RECORDS)]);
+    print(&[("32 partitions", of_few), ("3,000 partitions", of_many)]);
+    [few, many].iter().for_each(Topic::delete);
+}
+
+/// Confluent's Parallel Consumer beside Weir, on a part of each of those backlogs.
+pub(crate) fn peer() {
+    const SMALL: usize = 2_000_000;
+    let spread = (backlog(&[RECORDS / PARTITIONS; PARTITIONS]), SMALL);
+    let hot = (backlog(&all_in_one()), SMALL);
+    for (name, (topic, records)) in [
+        ("Spread", spread),
+        ("In one partition", hot),
+        ("10 kB", large_backlog()),
+    ] {
+        let [parallel, weir] = in_turns(1, [(Parallel, &topic, records), (Weir, &topic, records)]);
+        print(&[
+            (&format!("{name}: Parallel Consumer"), parallel),
+            (&format!("{name}: Weir"), weir),
+        ]);
+        topic.delete();
     }
 }

@@ -2,7 +2,8 @@
 
 It reads JSON lines on standard input, in any order, with times in microseconds:
 
-    produced  count                                  the values are 0 to count - 1
+    produced  count                                  the values are 0 to count - 1,
+                                                     or "uncounted" if Kafka may lose them
     cap       at, cap                                before an edit is published
     fault     at, kind                               when the fault is over
     killed    at, worker
@@ -60,6 +61,8 @@ def check_records(batches: list[Batch], count: int) -> dict[str, int]:
     duplicates = out_of_order = 0
     for _, batch in finished(batches):
         for _, key, text in batch.records:
+            if text == "uncounted":
+                continue
             value = int(text)
             if value in seen:
                 duplicates += 1

@@ -1,6 +1,7 @@
 //! The replicas of the chaos run, and what befalls them.
 
 use std::ops::Range;
+use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
@@ -9,9 +10,12 @@ use serde_json::{Value, json};
 use weir_tests::kafka::Topic;
 use weir_tests::net::free_port;
 use weir_tests::process::{Process, Signal, binary};
+use weir_tests::secured::Secret;
 use weir_tests::sidecar::{Sidecar, Stage};
 use weir_tests::three::ThreeBrokers;
 use weir_tests::wait::until;
+
+pub(crate) const PARTITIONS: usize = 12;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Fault {
@@ -20,21 +24,28 @@ pub(crate) enum Fault {
     KillWorker,
     FreezeWorker,
     RestartBroker,
+    MoveLeaders,
+    TruncateLog,
     ScaleUp,
     ScaleDown,
     EditPolicy,
 }
 
-pub(crate) const FAULTS: [Fault; 8] = [
+pub(crate) const FAULTS: [Fault; 10] = [
     Fault::KillSidecar,
     Fault::FreezeSidecar,
     Fault::KillWorker,
     Fault::FreezeWorker,
     Fault::RestartBroker,
+    Fault::MoveLeaders,
+    Fault::TruncateLog,
     Fault::ScaleUp,
     Fault::ScaleDown,
     Fault::EditPolicy,
 ];
+
+/// The partition that loses records.
+const TRUNCATED: i32 = 0;
 
 struct Replica {
     stage: Stage,
@@ -46,6 +57,9 @@ struct Replica {
 pub(crate) struct Fleet {
     pub(crate) random: fastrand::Rng,
     brokers: &'static ThreeBrokers,
+    topic: Topic,
+    /// Each sidecar that starts has an even chance of using TLS and SASL.
+    secret: Secret,
     /// What a new replica starts from.
     stage: Stage,
     replicas: Vec<Replica>,
@@ -66,6 +80,8 @@ impl Fleet {
             stage: Stage::new(topic, free_port(), policy),
             replicas: Vec::new(),
             log: Vec::new(),
+            topic: topic.with_producer(&[]),
+            secret: brokers.secret(),
             brokers,
         };
         fleet.set_cap(400, json!({}));
@@ -87,7 +103,8 @@ impl Fleet {
                 self.replicas[victim].sidecar.process.signal(Signal::KILL);
                 assert_never_rewound(&self.replicas[victim].sidecar);
                 self.pause(0..2_000);
-                self.replicas[victim].sidecar = self.replicas[victim].stage.start();
+                let secret = self.secret();
+                self.replicas[victim].sidecar = start(&self.replicas[victim].stage, secret);
             }
             Fault::KillWorker => {
                 self.kill_worker(victim);
@@ -98,6 +115,8 @@ impl Fleet {
             Fault::FreezeSidecar => self.freeze(|it| &it.sidecar.process, victim),
             Fault::FreezeWorker => self.freeze(|it| &it.worker, victim),
             Fault::RestartBroker => self.brokers.restart(self.random.usize(2..=3)),
+            Fault::MoveLeaders => (0..3).for_each(|_| self.move_leader()),
+            Fault::TruncateLog => self.truncate_log(),
             Fault::ScaleUp => (0..2).for_each(|_| self.add_replica()),
             Fault::ScaleDown => (0..2).for_each(|_| self.remove_replica()),
             Fault::EditPolicy => {
@@ -131,10 +150,34 @@ impl Fleet {
         self.log
     }
 
+    fn move_leader(&mut self) {
+        let mut replicas = [1, 2, 3];
+        self.random.shuffle(&mut replicas);
+        let partition = self.random.i32(0..PARTITIONS as i32);
+        self.brokers.place(&self.topic, partition, &replicas);
+    }
+
+    /// Kafka loses some records that the checker does not count, and gives their offsets to the next ones.
+    fn truncate_log(&mut self) {
+        self.brokers.truncate(&self.topic, TRUNCATED, || {
+            self.topic.produce(
+                TRUNCATED,
+                (0..200).map(|key| (format!("lost-{key}"), "uncounted")),
+            );
+            std::thread::sleep(Duration::from_millis(self.random.u64(1_000..4_000)));
+        });
+        self.brokers.place(&self.topic, TRUNCATED, &[3, 2, 1]);
+    }
+
+    /// Where the next sidecar finds its Secret, if it has one.
+    fn secret(&mut self) -> Option<PathBuf> {
+        self.random.bool().then(|| self.secret.path().to_owned())
+    }
+
     fn add_replica(&mut self) {
         let port = free_port();
         let stage = self.stage.twin(json!({"http": {"port": port}}));
-        let (worker, sidecar) = (self.worker(port), stage.start());
+        let (worker, sidecar) = (self.worker(port), start(&stage, self.secret()));
         // Until then it would not drain on a signal.
         sidecar.get("/healthz");
         self.replicas.push(Replica {
@@ -186,11 +229,18 @@ impl Fleet {
     }
 }
 
-/// To the checker that would only be duplicates.
+fn start(stage: &Stage, secret: Option<PathBuf>) -> Sidecar {
+    match secret {
+        Some(folder) => stage.start_with(&["--kafka-secret", folder.to_str().unwrap()]),
+        None => stage.start(),
+    }
+}
+
+/// Only one partition is ever truncated. To the checker another's rewind would only be duplicates.
 fn assert_never_rewound(sidecar: &Sidecar) {
     let log = sidecar.process.log();
-    let rewind = log
-        .lines()
-        .find(|line| line.contains("made anew; reading on"));
+    let rewind = log.lines().find(|line| {
+        line.contains("made anew; reading on") && !line.contains(&format!("/{TRUNCATED}\""))
+    });
     assert_eq!(rewind, None);
 }

@@ -13,9 +13,8 @@ use weir_tests::process::output_of;
 use weir_tests::three::ThreeBrokers;
 use weir_tests::wait::until;
 
-use crate::fleet::{FAULTS, Fleet};
+use crate::fleet::{FAULTS, Fleet, PARTITIONS};
 
-const PARTITIONS: usize = 12;
 const KEYS: usize = 3_000;
 
 /// Before each fault. The cap lets fewer through meanwhile, so there is always a backlog.
@@ -65,6 +64,8 @@ fn faults_lose_nothing_and_break_neither_the_cap_nor_key_order() {
             fleet.suffer(fault);
         }
     }
+    // So that the last fault too is followed by records that could be skipped.
+    produce();
     fleet.set_cap(5_000, json!({"rate": null, "batch": {"size": 100}}));
     for partition in 0..PARTITIONS as i32 {
         let end = topic.end(partition);

@@ -79,6 +79,40 @@ fn the_sidecar_goes_after_a_mesh_proxy_with_its_policy_and_without_the_token() {
 }
 
 #[test]
+fn a_pod_names_its_zone_by_a_label_and_is_a_static_member_under_its_own_name() {
+    let release = Release::install(&[]);
+    let _operator = release.start();
+    let mut placed = pod("placed");
+    placed["metadata"]["annotations"] = json!({
+        "weir.dev/rack-label": "topology.kubernetes.io/zone",
+        "weir.dev/static-member": "true",
+    });
+    let stored = release.admit(&placed).unwrap();
+    let env = &stored["spec"]["initContainers"][0]["env"];
+    let path = |name| text(&find(env, "name", name)["valueFrom"]["fieldRef"]["fieldPath"]);
+    assert_eq!(
+        path("WEIR_RACK"),
+        "metadata.labels['topology.kubernetes.io/zone']"
+    );
+    assert_eq!(path("WEIR_INSTANCE_ID"), "metadata.name");
+
+    placed["metadata"]["annotations"]["weir.dev/rack"] = json!("zone-a");
+    assert!(
+        release
+            .admit(&placed)
+            .unwrap_err()
+            .contains("both name the zone")
+    );
+    placed["metadata"]["annotations"] = json!({"weir.dev/rack-label": "zone']"});
+    assert!(
+        release
+            .admit(&placed)
+            .unwrap_err()
+            .contains("give a label's key")
+    );
+}
+
+#[test]
 fn annotations_override_the_chart_s_values() {
     let release = Release::install(&[
         "sidecar.resources.limits.cpu=2",

@@ -3,6 +3,7 @@
 
 mod clients;
 mod flow;
+mod mock;
 mod protocol;
 mod secured;
 

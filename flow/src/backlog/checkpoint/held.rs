@@ -62,9 +62,9 @@ impl HeldGroups {
     }
 
     pub(crate) fn is_settled(&self, record: &Record) -> bool {
-        record.offset < self.until && {
+        record.offset() < self.until && {
             let group = GroupId::of(&record.group_name(self.group_by.as_ref()));
-            (self.unsettled.get(&group.short())).is_none_or(|&from| record.offset < from)
+            (self.unsettled.get(&group.short())).is_none_or(|&from| record.offset() < from)
         }
     }
 

@@ -19,7 +19,7 @@ pub(super) struct Clock {
 impl Clock {
     /// A record is neither older than the one before it, nor from the future.
     pub(super) fn time_of(&mut self, record: &Record, wall: i64) -> i64 {
-        self.now = self.now.max(record.timestamp.unwrap_or(wall).min(wall));
+        self.now = self.now.max(record.timestamp().unwrap_or(wall).min(wall));
         self.now
     }
 

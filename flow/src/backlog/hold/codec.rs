@@ -1,6 +1,6 @@
 //! A record as bytes, for the scratch file. That ends with the process, so there is no version.
 
-use crate::record::{Header, Record};
+use crate::record::{Body, Record};
 
 pub(super) const LENGTH_BYTES: usize = 8;
 
@@ -10,15 +10,12 @@ const NULL: u32 = u32::MAX;
 pub(super) fn encode(record: &Record) -> Vec<u8> {
     let mut bytes = Vec::with_capacity(64 + record.size() as usize);
     bytes.extend([0; LENGTH_BYTES]);
-    bytes.extend(record.partition.to_le_bytes());
-    bytes.extend(record.offset.to_le_bytes());
-    bytes.extend(record.timestamp.unwrap_or(i64::MIN).to_le_bytes());
-    let headers = record.headers.iter();
-    let headers = headers.flat_map(|header| [Some(&*header.name), header.value.as_deref()]);
-    for field in [record.key.as_deref(), record.value.as_deref()]
-        .into_iter()
-        .chain(headers)
-    {
+    bytes.extend(record.partition().to_le_bytes());
+    bytes.extend(record.offset().to_le_bytes());
+    bytes.extend(record.timestamp().unwrap_or(i64::MIN).to_le_bytes());
+    let body = record.body();
+    let headers = body.headers().flat_map(|(name, value)| [Some(name), value]);
+    for field in [body.key(), body.value()].into_iter().chain(headers) {
         bytes.extend(field.map_or(NULL, |field| field.len() as u32).to_le_bytes());
         bytes.extend_from_slice(field.unwrap_or_default());
     }
@@ -40,17 +37,10 @@ pub(super) fn decode(bytes: &[u8]) -> Option<Record> {
     let (key, value) = (field(bytes)?, field(bytes)?);
     let mut headers = Vec::new();
     while !bytes.is_empty() {
-        let (name, value) = (field(bytes)??, field(bytes)?);
-        headers.push(Header { name, value });
+        headers.push((field(bytes)??, field(bytes)?));
     }
-    Some(Record {
-        partition,
-        offset,
-        timestamp,
-        key,
-        value,
-        headers: headers.into(),
-    })
+    let body = Body::new(key, value, headers);
+    Some(Record::new(partition, offset, timestamp, body))
 }
 
 fn take<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
@@ -58,36 +48,23 @@ fn take<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
 }
 
 /// The inner `None` is null.
-fn field(bytes: &mut &[u8]) -> Option<Option<Box<[u8]>>> {
+fn field<'a>(bytes: &mut &'a [u8]) -> Option<Option<&'a [u8]>> {
     match u32::from_le_bytes(take(bytes)?) {
         NULL => Some(None),
-        length => Some(Some(bytes.split_off(..length as usize)?.into())),
+        length => Some(Some(bytes.split_off(..length as usize)?)),
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::record::Header;
 
     #[test]
     fn null_and_empty_stay_distinct_and_headers_keep_their_order() {
-        let header = |name: &[u8], value: Option<&[u8]>| Header {
-            name: name.into(),
-            value: value.map(Into::into),
-        };
-        let full = Record {
-            partition: 3,
-            offset: 1 << 40,
-            timestamp: Some(0),
-            key: Some([].into()),
-            value: Some([0xff, 0].into()),
-            headers: [
-                header(b"b", None),
-                header(b"", Some(b"")),
-                header(b"b", Some(b"1")),
-            ]
-            .into(),
-        };
+        let headers: [Header<'_>; 3] = [(b"b", None), (b"", Some(b"")), (b"b", Some(b"1"))];
+        let body = Body::new(Some(&[]), Some(&[0xff, 0]), headers);
+        let full = Record::new(3, 1 << 40, Some(0), body);
         for record in [Record::default(), full] {
             let bytes = encode(&record);
             assert_eq!(length(&bytes), Some(bytes.len() as u64));

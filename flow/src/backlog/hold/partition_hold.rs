@@ -129,7 +129,7 @@ impl Hold {
     pub(crate) fn take(&mut self, record: Record, now: i64, space: &mut Space) {
         self.catch_up(space);
         self.cursor.set_exhausted(false);
-        let next = record.offset.saturating_add(1);
+        let next = record.offset().saturating_add(1);
         let is_settled = (self.inherited.as_ref()).is_some_and(|last| last.is_settled(&record));
         if is_settled || self.sort(record, now, space) {
             self.cursor.advance(next);
@@ -209,7 +209,7 @@ impl Hold {
 
     /// Returns false if the record had to be passed over.
     fn sort(&mut self, record: Record, now: i64, space: &mut Space) -> bool {
-        let offset = record.offset;
+        let offset = record.offset();
         let name = record.group_name(self.plan.group_by.as_ref());
         let id = GroupId::of(&name);
         if offset < self.cursor.sorted_to() || self.groups.has_counted(id, offset) {

@@ -90,12 +90,12 @@ impl Round {
     }
 
     pub(super) fn add(&mut self, record: &Record, at: i64, counts: &mut Counts, spill: &mut Spill) {
-        self.last = record.offset;
+        self.last = record.offset();
         self.last_at = self.last_at.max(at);
         self.waiting += 1;
         counts.held += 1;
         if self.missing_from.is_none() && !spill.push(&mut self.stream, record) {
-            self.missing_from = Some(record.offset);
+            self.missing_from = Some(record.offset());
             counts.unstored += 1;
         }
     }
@@ -237,8 +237,8 @@ impl Rounds {
         round.waiting -= records.len() as u64;
         counts.released -= records.len() as u64;
         for record in &records {
-            self.out.insert(record.offset);
-            self.handed_to = record.offset + 1;
+            self.out.insert(record.offset());
+            self.handed_to = record.offset() + 1;
         }
         Ok(Some((end, records)))
     }
@@ -260,10 +260,11 @@ impl Rounds {
         let Some(round) = self.rounds.front_mut().filter(|_| self.is_rereading) else {
             return;
         };
-        if !(round.missing_from).is_some_and(|from| (from..=round.last).contains(&record.offset)) {
+        if !(round.missing_from).is_some_and(|from| (from..=round.last).contains(&record.offset()))
+        {
             return;
         }
-        round.missing_from = Some(record.offset + 1);
+        round.missing_from = Some(record.offset() + 1);
         if round.stream.records() + self.reread.len() as u64 + 1 == round.waiting {
             round.clear_missing(counts);
             self.is_rereading = false;

@@ -33,7 +33,7 @@ fn latest_commits_the_ends_of_an_unread_topic_for_every_member() {
 #[test]
 fn latest_reads_all_of_a_partition_that_was_added() {
     let mut rig = Rig::new(plan("Latest"), Kafka::new(&[0..3, 0..1]));
-    rig.kafka.commits.insert(p(0), commit(3, ""));
+    rig.kafka.commits.insert(p(0), commit(3, "weir1:3:"));
     rig.assign(&[1]);
     assert_eq!(rig.delivered, [(1, 0)]);
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use crate::member::broker::{Broker, Commit, Commits, Position, RangeGroup};
+use crate::member::broker::{Broker, Commit, Commits, Position, RangeGroup, StageGroup};
 use crate::record::{PartitionId, TopicId};
 
 /// The record at each offset has this many milliseconds for each as its timestamp.
@@ -18,11 +18,18 @@ pub(super) fn p(partition: i32) -> PartitionId {
 
 pub(super) fn commit(offset: i64, metadata: &str) -> Commit {
     let metadata = metadata.into();
-    Commit { offset, metadata }
+    Commit {
+        offset,
+        metadata,
+        epoch: None,
+    }
 }
 
 #[derive(Debug, PartialEq)]
-pub(super) struct Unavailable;
+pub(super) enum Failure {
+    Unavailable,
+    MetadataTooLarge,
+}
 
 #[derive(Default)]
 pub(super) struct Kafka {
@@ -30,6 +37,9 @@ pub(super) struct Kafka {
     pub(super) commits: Commits,
     pub(super) commit_calls: u32,
     pub(super) is_down: bool,
+    /// Whether it can tell that its topic was not made anew.
+    pub(super) is_same_topic: bool,
+    pub(super) max_metadata: Option<usize>,
     /// Their commits are dropped without an error.
     pub(super) forbidden: BTreeSet<PartitionId>,
     /// How often a client has waited for the lock, and after how many waits it has it.
@@ -55,9 +65,9 @@ impl Kafka {
         self.commits.get(&p(partition)).map(|commit| commit.offset)
     }
 
-    fn reach(&self) -> Result<(), Unavailable> {
+    fn reach(&self) -> Result<(), Failure> {
         if self.is_down {
-            Err(Unavailable)
+            Err(Failure::Unavailable)
         } else {
             Ok(())
         }
@@ -65,9 +75,9 @@ impl Kafka {
 }
 
 impl Broker for Kafka {
-    type Error = Unavailable;
+    type Error = Failure;
 
-    fn partitions(&mut self, topic: TopicId) -> Result<BTreeSet<PartitionId>, Unavailable> {
+    fn partitions(&mut self, topic: TopicId) -> Result<BTreeSet<PartitionId>, Failure> {
         self.reach()?;
         let ids: BTreeSet<_> = self
             .logs
@@ -76,7 +86,7 @@ impl Broker for Kafka {
             .filter(|id| id.topic == topic)
             .collect();
         if ids.is_empty() {
-            Err(Unavailable)
+            Err(Failure::Unavailable)
         } else {
             Ok(ids)
         }
@@ -86,7 +96,7 @@ impl Broker for Kafka {
         &mut self,
         ids: &BTreeSet<PartitionId>,
         position: Position,
-    ) -> Result<BTreeMap<PartitionId, i64>, Unavailable> {
+    ) -> Result<BTreeMap<PartitionId, i64>, Failure> {
         self.reach()?;
         let find = |mut log: Range<i64>| match position {
             Position::Start => Some(log.start),
@@ -102,35 +112,51 @@ impl Broker for Kafka {
         Ok(offsets.collect())
     }
 
-    fn read_commits(&mut self, ids: &BTreeSet<PartitionId>) -> Result<Commits, Unavailable> {
+    fn read_commits(&mut self, ids: &BTreeSet<PartitionId>) -> Result<Commits, Failure> {
         self.reach()?;
         let mut commits = self.commits.clone();
         commits.retain(|id, _| ids.contains(id));
         Ok(commits)
     }
 
-    fn commit(&mut self, commits: &Commits) -> Result<(), Unavailable> {
+    fn commit(&mut self, commits: &Commits) -> Result<(), Failure> {
         self.reach()?;
         self.commit_calls += 1;
         let mut allowed = commits.clone();
         allowed.retain(|id, _| !self.forbidden.contains(id));
+        let max = self.max_metadata.unwrap_or(4096);
+        let too_large = allowed.extract_if(.., |_, commit| commit.metadata.len() > max);
+        let too_large = too_large.count();
         self.commits.extend(allowed);
-        Ok(())
+        match too_large {
+            0 => Ok(()),
+            _ => Err(Failure::MetadataTooLarge),
+        }
+    }
+}
+
+impl StageGroup for Kafka {
+    fn is_same_topic(&mut self, topic: TopicId) -> Result<bool, Failure> {
+        self.partitions(topic).map(|_| self.is_same_topic)
+    }
+
+    fn is_metadata_too_large(error: &Failure) -> bool {
+        *error == Failure::MetadataTooLarge
     }
 }
 
 impl RangeGroup for Kafka {
-    fn has_lock(&mut self) -> Result<bool, Unavailable> {
+    fn has_lock(&mut self) -> Result<bool, Failure> {
         Ok(self.lock_after.is_some_and(|waits| self.waits >= waits))
     }
 
-    fn wait_for_lock(&mut self) -> Result<bool, Unavailable> {
+    fn wait_for_lock(&mut self) -> Result<bool, Failure> {
         self.waits += 1;
         self.commits.append(&mut self.stored_meanwhile);
         Ok(self.waits < 100)
     }
 
-    fn job_has_commits(&mut self, _: &BTreeSet<PartitionId>) -> Result<bool, Unavailable> {
+    fn job_has_commits(&mut self, _: &BTreeSet<PartitionId>) -> Result<bool, Failure> {
         Ok(self.job_has_commits)
     }
 

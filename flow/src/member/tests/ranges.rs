@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use weir_policy::internal::Moment;
 
-use super::kafka::{Kafka, MILLIS_PER_OFFSET, Unavailable, commit, p};
+use super::kafka::{Failure, Kafka, MILLIS_PER_OFFSET, commit, p};
 use super::rig::run_plan;
 use crate::member::{Commits, RangeError, RangeRequest};
 
-type Found = Result<Vec<Range<i64>>, RangeError<Unavailable>>;
+type Found = Result<Vec<Range<i64>>, RangeError<Failure>>;
 
 fn find_between(kafka: &mut Kafka, from: Moment, to: Moment) -> Found {
     let ranges = RangeRequest::new(&run_plan(from, to), 1, None).run(kafka)?;

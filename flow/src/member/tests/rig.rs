@@ -128,6 +128,15 @@ impl Rig {
         self.run(0);
     }
 
+    /// Kafka answers the oldest request, and stays slow.
+    pub(super) fn answer_one(&mut self) {
+        self.is_slow = false;
+        let request = self.unanswered.remove(0);
+        self.carry_out(request);
+        self.is_slow = true;
+        self.run(0);
+    }
+
     /// Kafka answers what it has been asked, and is quick from now on.
     pub(super) fn catch_up(&mut self) {
         self.is_slow = false;
@@ -137,11 +146,11 @@ impl Rig {
         self.run(0);
     }
 
-    /// Lets time pass, and polls only when the member has asked for it.
+    /// Lets time pass, and polls only when the member has asked for it or a second has passed.
     pub(super) fn run(&mut self, millis: u64) {
         let end = self.now + Duration::from_millis(millis);
         self.turn();
-        while let Some(deadline) = self.member.next_deadline().filter(|&at| at <= end) {
+        while let Some(deadline) = Some(self.next_turn()).filter(|&at| at <= end) {
             assert!(deadline > self.now, "it spins at {deadline:?}");
             self.now = deadline;
             self.turn();
@@ -149,8 +158,19 @@ impl Rig {
         self.now = end;
     }
 
+    /// Lets time pass with no turn at all.
+    pub(super) fn freeze(&mut self, millis: u64) {
+        self.now = self.now + Duration::from_millis(millis);
+    }
+
+    fn next_turn(&self) -> Time {
+        let at_latest = self.now + Duration::from_secs(1);
+        (self.member.next_deadline()).map_or(at_latest, |at| at.min(at_latest))
+    }
+
     fn turn(&mut self) {
         loop {
+            self.member.begin_turn(&mut self.engine, self.now);
             self.deliver();
             match self.member.poll_request(&mut self.engine, self.now) {
                 Some(request) => self.carry_out(request),
@@ -166,19 +186,15 @@ impl Rig {
                 self.engine.read(id, self.now, |_| {
                     let offset = (*position < end).then_some(*position)?;
                     *position += 1;
-                    Some(Record {
-                        partition: id.partition,
-                        offset,
-                        ..Record::default()
-                    })
+                    Some(Record::new(id.partition, offset, None, Default::default()))
                 });
             }
             match self.engine.poll_action(self.now) {
                 Some(Action::Deliver(batch)) => {
                     let record = &batch.records[0].0;
-                    self.delivered.push((record.partition, record.offset));
+                    self.delivered.push((record.partition(), record.offset()));
                     self.at_app
-                        .insert((record.partition, record.offset), batch.id);
+                        .insert((record.partition(), record.offset()), batch.id);
                 }
                 Some(other) => panic!("nothing calls for {other:?}"),
                 None => return,
@@ -197,7 +213,7 @@ impl Rig {
                 for (id, start) in starts {
                     let log_start = self.kafka.logs[&id].start;
                     self.positions
-                        .insert(id, start.map_or(log_start, |start| start.offset));
+                        .insert(id, start.map_or(log_start, |start| start.checkpoint.offset));
                 }
             }
             Request::AcceptRevocation(ids) => {

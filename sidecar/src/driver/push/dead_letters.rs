@@ -32,7 +32,7 @@ impl DeadLetters {
 
     pub(super) fn send(&mut self, letter: DeadLetter) {
         let origin = letter.origin;
-        let offset = letter.record.offset;
+        let offset = letter.record.offset();
         // An expired group has had no attempt, and is logged as a whole.
         if letter.attempts > 0 {
             let record = format!("{}/{offset}", self.topics.describe([origin]));

@@ -15,14 +15,14 @@ use weir_flow::internal::{Engine, PartitionId, Time, TopicId};
 use weir_policy::internal::status::JobStatus;
 use weir_policy::internal::{RunPlan, StagePlan};
 
+use super::fetches::Fetches;
 use crate::driver::delivery::Turn;
 use crate::driver::ending::{Ending, JobError};
 use crate::driver::tasks::{Tasks, unblock};
 use crate::kafka::{
-    Clients, ForbiddenTopic, Group, GroupEvent, RangeFailure, RangeStore, Topics,
-    explain_group_error,
+    Clients, Cluster, Group, GroupEvent, RangeFailure, RangeStore, Topics, explain_group_error,
 };
-use crate::telemetry::{Report, Source};
+use crate::telemetry::Source;
 
 pub(super) struct Membership {
     member: Member,
@@ -47,11 +47,12 @@ impl Membership {
         plan: &StagePlan,
         clients: &Clients,
         topics: &Topics,
+        cluster: Arc<Cluster>,
         wake: &Arc<Notify>,
     ) -> KafkaResult<Self> {
         Ok(Self {
             member: Member::new(plan),
-            group: Group::join(clients, topics, wake)?,
+            group: Group::join(clients, topics, cluster, wake)?,
             group_name: clients.group().to_owned(),
             topics: topics.clone(),
             job: plan.job.clone(),
@@ -72,16 +73,13 @@ impl Membership {
         self.member.ranges()
     }
 
-    pub(super) fn tick(&self, report: &mut Report) {
-        self.group.mark_all_ready();
-        let forbidden = self.group.forbidden_topic();
-        report.update_error(
-            Source::TopicAcl,
-            forbidden.map(|topic| ForbiddenTopic(topic.into())),
-        );
+    pub(super) fn tick(&self) {
+        self.group.mark_ready();
     }
 
-    pub(super) fn poll_group(&mut self, turn: &mut Turn<'_>) {
+    /// Comes before the engine is polled.
+    pub(super) fn begin_turn(&mut self, turn: &mut Turn<'_>) {
+        self.member.begin_turn(turn.engine, turn.now);
         for event in self.group.poll() {
             match event {
                 GroupEvent::Rebalance(rebalance) => self.member.handle_rebalance(rebalance),
@@ -93,15 +91,11 @@ impl Membership {
         }
     }
 
-    pub(super) fn feed(&mut self, engine: &mut Engine, now: Time) {
-        self.group.feed(engine, now);
-    }
-
     /// Carries out the member's requests, until it has none.
-    pub(super) fn poll_member(&mut self, turn: &mut Turn<'_>) {
+    pub(super) fn poll_member(&mut self, fetches: &mut Fetches, turn: &mut Turn<'_>) {
         self.member.set_assignment_lost(self.group.is_lost());
         while let Some(request) = self.member.poll_request(turn.engine, turn.now) {
-            self.carry_out(request, turn);
+            self.carry_out(request, fetches, turn);
         }
     }
 
@@ -113,7 +107,7 @@ impl Membership {
         self.requests.next().await
     }
 
-    pub(super) fn handle(&mut self, outcome: Outcome, turn: &mut Turn<'_>) {
+    pub(super) fn handle(&mut self, outcome: Outcome, fetches: &mut Fetches, turn: &mut Turn<'_>) {
         match outcome {
             Outcome::Starts(starts) => self.handle_starts(starts, turn),
             Outcome::Commit(saved) => {
@@ -126,26 +120,24 @@ impl Membership {
             Outcome::Range(ranges) => self.handle_range(ranges, turn),
             Outcome::Progress(progress) => self.handle_progress(progress, turn),
         }
-        self.carry_out_pending(turn);
+        self.carry_out_pending(fetches, turn);
     }
 
-    pub(super) fn handle_log_reset(&mut self, id: PartitionId, turn: &mut Turn<'_>) {
-        let offset = self.group.last_offset(id).unwrap_or(0);
-        self.member.handle_log_reset(turn.engine, id, offset);
-        self.carry_out_pending(turn);
-    }
-
-    pub(super) fn handle_measurement(
+    /// Notes that a log has other records than were read, from `offset` on.
+    pub(super) fn handle_log_reset(
         &mut self,
-        missing: BTreeSet<TopicId>,
-        engine: &mut Engine,
-        now: Time,
+        id: PartitionId,
+        offset: i64,
+        fetches: &mut Fetches,
+        turn: &mut Turn<'_>,
     ) {
+        turn.report.truncated(self.topics.name(id.topic));
+        self.member.handle_log_reset(turn.engine, id, offset);
+        self.carry_out_pending(fetches, turn);
+    }
+
+    pub(super) fn handle_missing_topics(&mut self, missing: BTreeSet<TopicId>) {
         self.member.handle_missing_topics(missing);
-        // This moves partitions past transaction markers, which arrive as no record.
-        for (id, position) in self.group.positions() {
-            engine.handle_position(id, position, now);
-        }
     }
 
     /// Ends the session for a cause that has come up in this delivery.
@@ -170,26 +162,28 @@ impl Membership {
 
     /// An assignment must be accepted before the engine is fed, and the session must know why the
     /// member leaves before anything else can end it.
-    fn carry_out_pending(&mut self, turn: &mut Turn<'_>) {
+    fn carry_out_pending(&mut self, fetches: &mut Fetches, turn: &mut Turn<'_>) {
         while let Some(request) = self.member.take_request() {
-            self.carry_out(request, turn);
+            self.carry_out(request, fetches, turn);
         }
     }
 
-    fn carry_out(&mut self, request: Request, turn: &mut Turn<'_>) {
+    fn carry_out(&mut self, request: Request, fetches: &mut Fetches, turn: &mut Turn<'_>) {
         match request {
             Request::FindStarts(request) => {
-                let mut offsets = self.group.offsets();
+                let mut offsets = self.group.offsets(fetches.uuids());
                 self.requests
                     .spawn_blocking(move || Outcome::Starts(request.run(&mut offsets)));
             }
             Request::Commit(request) => {
-                let mut offsets = self.group.offsets();
+                let request =
+                    request.with_epochs(|id, checkpoint| fetches.epoch_of(id, checkpoint));
+                let mut offsets = self.group.offsets(fetches.uuids());
                 self.requests
                     .spawn_blocking(move || Outcome::Commit(request.run(&mut offsets)));
             }
             Request::ReadProgress(request) => {
-                let mut offsets = self.group.offsets();
+                let mut offsets = self.group.offsets(fetches.uuids());
                 self.requests
                     .spawn_blocking(move || Outcome::Progress(request.run(&mut offsets)));
             }
@@ -198,20 +192,26 @@ impl Membership {
                 self.requests
                     .spawn_blocking(move || Outcome::Range(store.find(request)));
             }
-            Request::AcceptAssignment(starts) => self.accept_assignment(&starts, turn),
-            Request::AcceptRevocation(ids) => {
-                if let Err(error) = self.group.accept_revocation(&ids) {
+            Request::AcceptAssignment(starts) => self.accept_assignment(&starts, fetches, turn),
+            Request::AcceptRevocation(_) => {
+                if let Err(error) = self.group.accept() {
                     self.fail(&error, turn);
                 }
             }
-            Request::Report(notice) => self.report(notice, turn),
+            Request::Report(notice) => {
+                if let Notice::Unassigned(ids) = &notice {
+                    fetches.unassign(ids);
+                }
+                self.report(notice, turn);
+            }
         }
     }
 
-    fn accept_assignment(&mut self, starts: &Starts, turn: &mut Turn<'_>) {
+    fn accept_assignment(&mut self, starts: &Starts, fetches: &mut Fetches, turn: &mut Turn<'_>) {
         // The group has answered, even if with no partition.
         turn.report.clear_error(Source::GroupAcl);
-        if let Err(error) = self.group.accept_assignment(starts) {
+        fetches.assign(starts);
+        if let Err(error) = self.group.accept() {
             return self.fail(&error, turn);
         }
         if !starts.is_empty() {
@@ -276,6 +276,12 @@ impl Membership {
             Notice::Rewinding(id, offset) => warn!(
                 partition = self.topics.describe([id]),
                 offset, "the log was truncated or made anew; reading on from where it is now"
+            ),
+            Notice::MetadataLimited(bytes) => turn.report.set_error(
+                Source::CommitMetadata,
+                format_args!(
+                    "the broker refuses {bytes} bytes of commit metadata, so a restart or a handover may repeat records; raise its offset.metadata.max.bytes to 4096"
+                ),
             ),
             Notice::RangeFixed(ranges) => {
                 let lengths = ranges.values().map(|range| range.end.abs_diff(range.start));

@@ -117,6 +117,14 @@ pub(super) struct Tls<'a> {
     pub(super) checks_host: bool,
 }
 
+/// Their part in SASL.
+#[derive(Clone, Copy)]
+pub(super) struct Login<'a> {
+    pub(super) mechanism: &'a str,
+    pub(super) username: &'a str,
+    pub(super) password: &'a str,
+}
+
 impl Credentials {
     pub(crate) fn from_keys(user: &Keys, ca: &Keys) -> Result<Self, CredentialsError> {
         let mut draft = Draft::default();
@@ -154,6 +162,14 @@ impl Credentials {
             identity: get(CERTIFICATE).zip(get(KEY)),
             key_password: get(KEY_PASSWORD),
             checks_host: get(HOST_CHECK) != Some("none"),
+        })
+    }
+
+    pub(super) fn login(&self) -> Option<Login<'_>> {
+        Some(Login {
+            mechanism: self.0.get(MECHANISM)?,
+            username: self.0.get(USERNAME)?,
+            password: self.0.get(PASSWORD)?,
         })
     }
 

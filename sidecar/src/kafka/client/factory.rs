@@ -15,7 +15,11 @@ use super::credentials::Credentials;
 // The user's properties that only some clients get.
 const FOR_DEAD_LETTERS: &[&str] = &["compression.type", "message.max.bytes"];
 const FOR_CONSUMERS: &[&str] = &["check.crcs", "isolation.level"];
-const FOR_THE_MEMBER: &[&str] = &["group.protocol", "partition.assignment.strategy"];
+const FOR_THE_MEMBER: &[&str] = &[
+    "group.instance.id",
+    "group.protocol",
+    "partition.assignment.strategy",
+];
 const FOR_ANY_MEMBER: &[&str] = &[
     "heartbeat.interval.ms",
     "max.poll.interval.ms",
@@ -25,7 +29,7 @@ const FOR_ANY_MEMBER: &[&str] = &[
 /// What a client is for.
 #[derive(Clone, Copy, PartialEq)]
 pub(in crate::kafka) enum Purpose {
-    /// The member of the stage's consumer group, which reads its records.
+    /// The member of the stage's consumer group. It commits, and reads no records.
     Member,
     /// It joins the group of a job's range for the sake of the lock, and wants no records.
     RangeMember,
@@ -93,6 +97,33 @@ impl Clients {
         &self.group
     }
 
+    pub(super) fn credentials(&self) -> &Credentials {
+        &self.credentials
+    }
+
+    /// One of the Pipeline's properties.
+    pub(in crate::kafka) fn property(&self, name: &str) -> Option<&str> {
+        self.properties.get(name).map(String::as_str)
+    }
+
+    /// One that is a time, unless it is unset or negative.
+    pub(in crate::kafka) fn millis(&self, name: &str) -> Option<Duration> {
+        self.property(name)?.parse().ok().map(Duration::from_millis)
+    }
+
+    pub(super) fn client_id(&self) -> &str {
+        self.property("client.id").unwrap_or("weir")
+    }
+
+    /// The first and the longest pause before a broker is dialled again.
+    pub(in crate::kafka) fn reconnect_backoff(&self) -> (Duration, Duration) {
+        let first = self.millis("reconnect.backoff.ms");
+        let first = first.unwrap_or(Duration::from_millis(100));
+        // With librdkafka's 10 s, the flow would start that long after an outage has ended.
+        let longest = self.millis("reconnect.backoff.max.ms");
+        (first, longest.unwrap_or(first.max(Duration::from_secs(1))))
+    }
+
     pub(in crate::kafka) fn range_group(&self) -> String {
         format!("{}.range", self.group)
     }
@@ -108,10 +139,15 @@ impl Clients {
     }
 
     fn config(&self, purpose: Purpose) -> ClientConfig {
+        let (_, longest_backoff) = self.reconnect_backoff();
         let mut config = ClientConfig::new();
         config
             .set("bootstrap.servers", &self.servers)
-            .set("client.id", "weir");
+            .set("client.id", self.client_id())
+            .set(
+                "reconnect.backoff.max.ms",
+                longest_backoff.as_millis().to_string(),
+            );
         self.set_defaults(purpose, &mut config);
         for (name, value) in &self.properties {
             if purpose.takes(name) {
@@ -135,21 +171,8 @@ impl Clients {
                     .set("group.id", &self.group)
                     .set("max.poll.interval.ms", rebalance_timeout)
                     .set("enable.auto.commit", "false")
-                    .set("enable.auto.offset.store", "false")
-                    .set("enable.partition.eof", "true")
-                    // A commit below the log's start must not skip the whole backlog.
-                    .set("auto.offset.reset", "earliest")
                     // Added partitions are found by this refresh.
-                    .set("topic.metadata.refresh.interval.ms", "10000")
-                    // These hold for each partition, and are checked before a fetch.
-                    .set("queued.min.messages", "400")
-                    .set("queued.max.messages.kbytes", "192")
-                    .set("max.partition.fetch.bytes", "65536")
-                    // One unread record keeps the whole of its response in memory.
-                    .set("fetch.max.bytes", "1048576")
-                    // Queues that small run dry unless both waits are short.
-                    .set("fetch.queue.backoff.ms", "10")
-                    .set("fetch.wait.max.ms", "15");
+                    .set("topic.metadata.refresh.interval.ms", "10000");
                 let protocol = self.properties.get("group.protocol");
                 if protocol.is_none_or(|protocol| protocol == "classic") {
                     config.set("partition.assignment.strategy", "cooperative-sticky");
@@ -197,6 +220,8 @@ fn set_requirements(purpose: Purpose, config: &mut ClientConfig) {
         Purpose::LedgerReader => {
             // Somebody's open transaction must not hold the claims up.
             config.set("isolation.level", "read_uncommitted");
+            // Each claim then costs two fetches, and not three.
+            config.set("fetch.wait.max.ms", "750");
         }
         Purpose::LedgerWriter => {
             config

@@ -19,14 +19,14 @@ use super::credentials::{Credentials, Tls};
 #[error("the Secret's certificates and key cannot be used: {0}")]
 pub(crate) struct TlsError(#[from] ErrorStack);
 
-pub(crate) struct TlsConnector {
+pub(super) struct TlsConnector {
     connector: SslConnector,
     checks_host: bool,
 }
 
 impl TlsConnector {
     /// `None` if the credentials have no TLS. It may read the system's CAs from disk.
-    pub(crate) fn new(credentials: &Credentials) -> Result<Option<Self>, TlsError> {
+    pub(super) fn new(credentials: &Credentials) -> Result<Option<Self>, TlsError> {
         let Some(tls) = credentials.tls() else {
             return Ok(None);
         };
@@ -36,7 +36,7 @@ impl TlsConnector {
         }))
     }
 
-    pub(crate) async fn connect(
+    pub(super) async fn connect(
         &self,
         host: &str,
         stream: TcpStream,

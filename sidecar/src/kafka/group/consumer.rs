@@ -1,20 +1,18 @@
 //! librdkafka's consumer, made to leave each rebalance to the loop.
 //!
 //! The group waits until a rebalance is accepted, and the consumer stays alive meanwhile, so a
-//! handover can take its time. librdkafka pauses every partition until then.
+//! handover can take its time.
 
-use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use rdkafka::TopicPartitionList;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, RebalanceProtocol};
 use rdkafka::error::{KafkaError, KafkaResult};
-use rdkafka::types::{RDKafkaErrorCode, RDKafkaRespErr};
-use rdkafka::{Offset, TopicPartitionList};
+use rdkafka::types::RDKafkaRespErr;
 use tracing::warn;
-use weir_flow::internal::PartitionId;
 use weir_flow::internal::member::Rebalance;
 
 use super::ready::ReadyFlag;
@@ -72,9 +70,7 @@ impl Observer for Callbacks {
 
     fn error(&self, error: KafkaError, reason: &str) {
         let mut logged_at = self.error_logged_at.lock();
-        if error.rdkafka_error_code() != Some(RDKafkaErrorCode::PartitionEOF)
-            && logged_at.is_none_or(|at| at.elapsed() > ERROR_LOG_INTERVAL)
-        {
+        if logged_at.is_none_or(|at| at.elapsed() > ERROR_LOG_INTERVAL) {
             *logged_at = Some(Instant::now());
             warn!(%error, reason, "Kafka reports an error");
         }
@@ -108,71 +104,22 @@ impl ConsumerContext for GroupContext {
 }
 
 pub(super) fn accept_while_closing(consumer: &GroupConsumer, rebalance: &Rebalance) {
-    let accepted = match rebalance {
-        Rebalance::Assign(ids) => {
-            plain_list(consumer, ids).and_then(|list| assign(consumer, &list))
-        }
-        Rebalance::Revoke(ids) => unassign(consumer, ids),
-    };
-    if let Err(error) = accepted {
+    if let Err(error) = accept(consumer, rebalance) {
         warn!(%error, "cannot finish a rebalance while leaving the group");
     }
 }
 
-pub(super) fn assign(consumer: &GroupConsumer, list: &TopicPartitionList) -> KafkaResult<()> {
-    match consumer.rebalance_protocol() {
-        RebalanceProtocol::Cooperative => consumer.incremental_assign(list),
-        _ => consumer.assign(list),
-    }
-}
-
-pub(super) fn unassign(consumer: &GroupConsumer, ids: &BTreeSet<PartitionId>) -> KafkaResult<()> {
-    match consumer.rebalance_protocol() {
-        RebalanceProtocol::Cooperative => {
-            consumer.incremental_unassign(&plain_list(consumer, ids)?)
+/// librdkafka keeps what the group has given it apart from what it fetches, and is to fetch nothing.
+pub(super) fn accept(consumer: &GroupConsumer, rebalance: &Rebalance) -> KafkaResult<()> {
+    let nothing = TopicPartitionList::new();
+    match (rebalance, consumer.rebalance_protocol()) {
+        (Rebalance::Assign(_), RebalanceProtocol::Cooperative) => {
+            consumer.incremental_assign(&nothing)
         }
-        _ => consumer.unassign(),
+        (Rebalance::Revoke(_), RebalanceProtocol::Cooperative) => {
+            consumer.incremental_unassign(&nothing)
+        }
+        (Rebalance::Assign(_), _) => consumer.assign(&nothing),
+        (Rebalance::Revoke(_), _) => consumer.unassign(),
     }
-}
-
-/// Drops what is prefetched of these partitions. They stay paused through a rebalance.
-pub(super) fn pause(consumer: &GroupConsumer, ids: &[PartitionId]) -> KafkaResult<()> {
-    if ids.is_empty() {
-        return Ok(());
-    }
-    consumer
-        .pause(&plain_list(consumer, ids)?)
-        .map_err(|_| unknown_state())
-}
-
-/// librdkafka goes on after the last record that it gave.
-pub(super) fn resume(consumer: &GroupConsumer, ids: &[PartitionId]) -> KafkaResult<()> {
-    if ids.is_empty() {
-        return Ok(());
-    }
-    consumer
-        .resume(&plain_list(consumer, ids)?)
-        .map_err(|_| unknown_state())
-}
-
-pub(super) fn seek(consumer: &GroupConsumer, id: PartitionId, offset: i64) -> KafkaResult<()> {
-    let topic = consumer.context().observer().topics.name(id.topic);
-    let sought = consumer.seek(topic, id.partition, Offset::Offset(offset), Duration::ZERO);
-    sought.map_err(|_| unknown_state())
-}
-
-/// It is fatal, since only a new consumer is known to fetch from the right places.
-fn unknown_state() -> KafkaError {
-    KafkaError::MessageConsumptionFatal(RDKafkaErrorCode::State)
-}
-
-fn plain_list<'a>(
-    consumer: &GroupConsumer,
-    ids: impl IntoIterator<Item = &'a PartitionId>,
-) -> KafkaResult<TopicPartitionList> {
-    consumer
-        .context()
-        .observer()
-        .topics
-        .list_at(ids, Offset::Invalid)
 }

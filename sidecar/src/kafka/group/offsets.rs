@@ -5,21 +5,36 @@ use std::sync::Arc;
 
 use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::types::RDKafkaErrorCode;
-use weir_flow::internal::member::{Broker, Commits, Position};
+use tokio::sync::oneshot;
+use weir_flow::internal::member::{Broker, Commits, Position, StageGroup};
 use weir_flow::internal::{PartitionId, TopicId};
 
 use super::consumer::GroupConsumer;
 use crate::kafka::calls;
+use crate::kafka::cluster::Cluster;
 use crate::kafka::topics::Topics;
 
 pub(crate) struct GroupOffsets {
     consumer: Arc<GroupConsumer>,
     topics: Topics,
+    cluster: Arc<Cluster>,
+    /// Kafka's id for each topic, as it was read.
+    uuids: Vec<Option<u128>>,
 }
 
 impl GroupOffsets {
-    pub(super) fn new(consumer: Arc<GroupConsumer>, topics: Topics) -> Self {
-        Self { consumer, topics }
+    pub(super) fn new(
+        consumer: Arc<GroupConsumer>,
+        topics: Topics,
+        cluster: Arc<Cluster>,
+        uuids: Vec<Option<u128>>,
+    ) -> Self {
+        Self {
+            consumer,
+            topics,
+            cluster,
+            uuids,
+        }
     }
 }
 
@@ -42,17 +57,28 @@ impl Broker for GroupOffsets {
         calls::read_commits(&self.consumer, &self.topics, ids)
     }
 
-    /// A broker that has no room for the metadata gets the offsets alone, which only repeats records.
     fn commit(&mut self, commits: &Commits) -> KafkaResult<()> {
-        match calls::commit(&self.consumer, &self.topics, commits) {
-            Err(KafkaError::ConsumerCommit(RDKafkaErrorCode::OffsetMetadataTooLarge)) => {
-                let mut bare = commits.clone();
-                for commit in bare.values_mut() {
-                    commit.metadata.clear();
-                }
-                calls::commit(&self.consumer, &self.topics, &bare)
-            }
-            outcome => outcome,
-        }
+        calls::commit(&self.consumer, &self.topics, commits)
+    }
+}
+
+impl StageGroup for GroupOffsets {
+    fn is_same_topic(&mut self, topic: TopicId) -> KafkaResult<bool> {
+        let (cluster, (sender, receiver)) = (self.cluster.clone(), oneshot::channel());
+        tokio::spawn(async move { sender.send(cluster.layouts().await) });
+        let layouts = receiver.blocking_recv().ok().and_then(Result::ok);
+        let layouts = layouts.ok_or(KafkaError::MetadataFetch(
+            RDKafkaErrorCode::BrokerTransportFailure,
+        ))?;
+        let layout = layouts.iter().find(|layout| layout.topic == topic);
+        let layout = layout.ok_or(KafkaError::MetadataFetch(
+            RDKafkaErrorCode::UnknownTopicOrPartition,
+        ))?;
+        Ok(layout.uuid.is_some() && layout.uuid == self.uuids[topic.index()])
+    }
+
+    /// librdkafka gives one partition's error to all, so which was refused cannot be told.
+    fn is_metadata_too_large(error: &KafkaError) -> bool {
+        error.rdkafka_error_code() == Some(RDKafkaErrorCode::OffsetMetadataTooLarge)
     }
 }

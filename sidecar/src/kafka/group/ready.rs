@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use tokio::sync::Notify;
 
-/// Says that one of librdkafka's queues may have something. Clones share it.
+/// Says that librdkafka's queue may have something. Clones share it.
 #[derive(Clone)]
 pub(super) struct ReadyFlag(Arc<AtomicBool>);
 

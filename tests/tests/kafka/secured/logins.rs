@@ -4,8 +4,9 @@ use std::process::Command;
 
 use serde_json::json;
 use weir_policy::status::Limit;
-use weir_tests::net::{Relay, free_port};
+use weir_tests::net::free_port;
 use weir_tests::process::binary;
+use weir_tests::relay::Relay;
 use weir_tests::secured::Listener;
 
 use super::{ALICE, Keys, Pod, Rig, broker, ca_secret, keys, scram_user, tls_user};

@@ -1,0 +1,156 @@
+//! The calls that make one commit.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::broker::{Broker, Commit, Commits, StageGroup};
+use super::room::Room;
+use crate::backlog::Checkpoint;
+use crate::fetch::Epoch;
+use crate::record::PartitionId;
+
+pub(super) type Checkpoints = BTreeMap<PartitionId, Checkpoint>;
+
+/// Commits some checkpoints, unless their topic has been made anew.
+///
+/// Kafka deletes a topic's commits with it. So if a partition has lost its commit, and the topic is
+/// not known to be the same, the offsets are taken to be those of a log that is gone.
+#[derive(Debug, PartialEq)]
+pub struct CommitRequest {
+    checkpoints: Checkpoints,
+    epochs: BTreeMap<PartitionId, Epoch>,
+    /// Those of its partitions that had a commit.
+    stored: BTreeSet<PartitionId>,
+    /// The others.
+    first: BTreeSet<PartitionId>,
+    room: Room,
+    is_signed: bool,
+}
+
+/// What a [`CommitRequest`] has done.
+#[derive(Debug, PartialEq)]
+pub struct Saved(Outcome);
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Outcome {
+    /// Kafka has these now, as far as it had room for them.
+    These {
+        checkpoints: Checkpoints,
+        room: Room,
+        /// Whether it had dropped an earlier commit.
+        had_vanished: bool,
+    },
+    /// Nothing was committed, because these partitions are no longer the ones that were read.
+    NoneOfNewLogs(BTreeSet<PartitionId>),
+}
+
+impl Saved {
+    /// What Kafka has taken, if anything.
+    pub fn checkpoints(&self) -> Option<&BTreeMap<PartitionId, Checkpoint>> {
+        match &self.0 {
+            Outcome::These { checkpoints, .. } => Some(checkpoints),
+            Outcome::NoneOfNewLogs(_) => None,
+        }
+    }
+
+    pub(super) fn into_outcome(self) -> Outcome {
+        self.0
+    }
+}
+
+impl CommitRequest {
+    pub(super) fn new(
+        checkpoints: Checkpoints,
+        stored: &BTreeSet<PartitionId>,
+        room: Room,
+        is_signed: bool,
+    ) -> Self {
+        let (stored, first) = checkpoints.keys().partition(|id| stored.contains(id));
+        Self {
+            checkpoints,
+            epochs: BTreeMap::new(),
+            stored,
+            first,
+            room,
+            is_signed,
+        }
+    }
+
+    /// Has each checkpoint committed with its leader epoch, so that the next owner can tell whether
+    /// the log was truncated meanwhile.
+    #[must_use]
+    pub fn with_epochs(
+        mut self,
+        epoch_of: impl Fn(PartitionId, &Checkpoint) -> Option<Epoch>,
+    ) -> Self {
+        let each = |(&id, checkpoint)| Some((id, epoch_of(id, checkpoint)?));
+        self.epochs = self.checkpoints.iter().filter_map(each).collect();
+        self
+    }
+
+    /// Makes the calls, as the stage's consumer group.
+    pub fn run<G: StageGroup>(mut self, group: &mut G) -> Result<Saved, G::Error> {
+        let mut lost = without_commit(group, &self.stored)?;
+        let had_vanished = !lost.is_empty();
+        for topic in BTreeSet::from_iter(lost.iter().map(|id| id.topic)) {
+            if group.is_same_topic(topic)? {
+                lost.retain(|id| id.topic != topic);
+            }
+        }
+        if !lost.is_empty() {
+            return Ok(Saved(Outcome::NoneOfNewLogs(lost)));
+        }
+        self.commit_what_fits(group)?;
+        let refused = without_commit(group, &self.first)?;
+        self.checkpoints.retain(|id, _| !refused.contains(id));
+        Ok(Saved(Outcome::These {
+            checkpoints: self.checkpoints,
+            room: self.room,
+            had_vanished,
+        }))
+    }
+
+    /// Each refusal halves what is left to try, so it ends after a dozen at most.
+    fn commit_what_fits<G: StageGroup>(&mut self, group: &mut G) -> Result<(), G::Error> {
+        loop {
+            let ids = self.checkpoints.keys();
+            let commits: Commits = ids.map(|&id| (id, self.commit_of(id))).collect();
+            let sizes = commits.values().map(|commit| commit.metadata.len());
+            let largest = sizes.max().unwrap_or(0);
+            match group.commit(&commits) {
+                Err(error) if largest > 0 && G::is_metadata_too_large(&error) => {
+                    self.room.note_refused(largest);
+                }
+                outcome => return outcome.map(|()| self.room.note_taken(largest)),
+            }
+        }
+    }
+
+    fn commit_of(&self, id: PartitionId) -> Commit {
+        let room = self.room.bytes();
+        let checkpoint = self.checkpoints[&id].within(room);
+        let mut metadata = checkpoint.metadata();
+        if metadata.is_empty() && self.is_signed {
+            let signature = Some(Checkpoint::signature(checkpoint.offset));
+            metadata = signature
+                .filter(|text| text.len() <= room)
+                .unwrap_or_default();
+        }
+        Commit {
+            offset: checkpoint.offset,
+            metadata: metadata.into_bytes(),
+            epoch: self.epochs.get(&id).copied(),
+        }
+    }
+}
+
+fn without_commit<B: Broker>(
+    broker: &mut B,
+    ids: &BTreeSet<PartitionId>,
+) -> Result<BTreeSet<PartitionId>, B::Error> {
+    let commits = broker.read_commits(ids)?;
+    Ok(ids
+        .iter()
+        .filter(|id| !commits.contains_key(id))
+        .copied()
+        .collect())
+}

@@ -1,0 +1,60 @@
+//! TCP and TLS, for connections that librdkafka does not make.
+
+use std::io;
+use std::net::SocketAddr;
+
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpSocket, TcpStream, lookup_host};
+
+use super::factory::Clients;
+use super::tls::{TlsConnector, TlsError};
+
+pub(crate) type Reading = Box<dyn AsyncRead + Send + Sync + Unpin>;
+pub(crate) type Writing = Box<dyn AsyncWrite + Send + Sync + Unpin>;
+
+pub(crate) struct Transport {
+    tls: Option<TlsConnector>,
+    allows: fn(&SocketAddr) -> bool,
+    keeps_alive: bool,
+}
+
+impl Transport {
+    /// It may read the system's CAs from disk.
+    pub(crate) fn new(clients: &Clients) -> Result<Self, TlsError> {
+        Ok(Self {
+            tls: TlsConnector::new(clients.credentials())?,
+            allows: match clients.property("broker.address.family") {
+                Some("v4") => SocketAddr::is_ipv4,
+                Some("v6") => SocketAddr::is_ipv6,
+                _ => |_| true,
+            },
+            keeps_alive: clients.property("socket.keepalive.enable") == Some("true"),
+        })
+    }
+
+    pub(crate) async fn dial(&self, host: &str, port: u16) -> io::Result<(Reading, Writing)> {
+        let mut stream = Err(io::ErrorKind::AddrNotAvailable.into());
+        for address in lookup_host((host, port)).await?.filter(self.allows) {
+            stream = self.connect(address).await;
+            if stream.is_ok() {
+                break;
+            }
+        }
+        let Some(tls) = &self.tls else {
+            let (reading, writing) = stream?.into_split();
+            return Ok((Box::new(reading), Box::new(writing)));
+        };
+        let (reading, writing) = tokio::io::split(tls.connect(host, stream?).await?);
+        Ok((Box::new(reading), Box::new(writing)))
+    }
+
+    async fn connect(&self, address: SocketAddr) -> io::Result<TcpStream> {
+        let socket = match address {
+            SocketAddr::V4(_) => TcpSocket::new_v4(),
+            SocketAddr::V6(_) => TcpSocket::new_v6(),
+        }?;
+        socket.set_keepalive(self.keeps_alive)?;
+        socket.set_nodelay(true)?;
+        socket.connect(address).await
+    }
+}

@@ -1,0 +1,13 @@
+//! The requests that the sidecar makes for itself, and their responses.
+
+mod call;
+mod group;
+mod login;
+mod logs;
+mod metadata;
+
+pub(crate) use self::call::{Call, request, response};
+pub(crate) use self::group::{FindCoordinator, LeaveGroup};
+pub(crate) use self::login::{ApiVersions, SaslAuthenticate, SaslHandshake};
+pub(crate) use self::logs::{Answer, EpochEnds, Fetch, LogStarts, Names};
+pub(crate) use self::metadata::{Address, Metadata, MetadataResponse};

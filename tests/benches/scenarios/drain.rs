@@ -1,0 +1,128 @@
+//! One consumer's run through a backlog, and what that cost it and the broker.
+
+use std::process::Command;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use serde_json::json;
+use weir_tests::kafka::{Topic, unique};
+use weir_tests::process::{Process, cpu_time_of, output_of};
+use weir_tests::sidecar::Stage;
+
+use crate::bare::{self, BATCH, BATCHES_OUT};
+use crate::sink::Sink;
+use crate::{mib, quantile};
+
+#[derive(Clone, Copy)]
+pub(crate) enum Consumer {
+    Bare,
+    Weir,
+    /// Confluent's Parallel Consumer, by key.
+    Parallel,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Figures {
+    pub(crate) per_second: f64,
+    pub(crate) per_cpu_second: f64,
+    pub(crate) peak_mib: f64,
+    /// Of the broker that all scenarios share.
+    pub(crate) broker_micros: f64,
+}
+
+fn broker_time() -> Duration {
+    let id = std::env::var("WEIR_TEST_KAFKA_PID")
+        .ok()
+        .and_then(|id| id.parse().ok());
+    cpu_time_of(id.expect("WEIR_TEST_KAFKA_PID; use `make bench`"))
+}
+
+/// Has a new consumer deliver so many of a topic's records.
+pub(crate) fn once(consumer: Consumer, topic: &Topic, records: usize) -> Figures {
+    let (sink, broker_before) = (Sink::start(), broker_time());
+    let measure = |process: &Process| {
+        let (delivered, per_second) = sink.rate_of(records);
+        Figures {
+            per_second,
+            per_cpu_second: delivered as f64 / process.cpu_time().as_secs_f64(),
+            peak_mib: mib(process.peak_memory()),
+            broker_micros: (broker_time() - broker_before).as_secs_f64() * 1e6 / delivered as f64,
+        }
+    };
+    match consumer {
+        Consumer::Bare => measure(&bare::start(topic, sink.port, None)),
+        Consumer::Parallel => measure(&start_parallel(topic, sink.port)),
+        Consumer::Weir => {
+            let cap = BATCH * BATCHES_OUT;
+            let limits = json!({"batch": {"size": BATCH}, "flowControl": {"maxInFlight": cap, "resumeThreshold": cap - BATCH}});
+            let stage = Stage::new(topic, sink.port, limits);
+            let running = stage.start();
+            let figures = measure(&running.process);
+            running.stop();
+            figures
+        }
+    }
+}
+
+/// The medians of each of several runs, which take turns. A round before those warms the broker up.
+pub(crate) fn in_turns<const N: usize>(
+    rounds: usize,
+    runs: [(Consumer, &Topic, usize); N],
+) -> [Figures; N] {
+    let round = |_| runs.map(|(consumer, topic, records)| once(consumer, topic, records));
+    let rounds: Vec<_> = (0..=rounds).map(round).collect();
+    std::array::from_fn(|run| {
+        let median = |figure: fn(&Figures) -> f64| {
+            quantile(
+                rounds[1..]
+                    .iter()
+                    .map(|round| figure(&round[run]))
+                    .collect(),
+                0.5,
+            )
+        };
+        Figures {
+            per_second: median(|each| each.per_second),
+            per_cpu_second: median(|each| each.per_cpu_second),
+            peak_mib: median(|each| each.peak_mib),
+            broker_micros: median(|each| each.broker_micros),
+        }
+    })
+}
+
+/// A table whose first row is the baseline.
+pub(crate) fn print(rows: &[(&str, Figures)]) {
+    println!(
+        "| | Records a second | Ratio | Records a CPU-second | Ratio | Peak memory, MiB | Broker's µs a record |\n|---|---|---|---|---|---|---|"
+    );
+    let (_, base) = rows[0];
+    for (name, row) in rows {
+        println!(
+            "| {name} | {:.0} | {:.2} | {:.0} | {:.2} | {:.0} | {:.2} |",
+            row.per_second,
+            row.per_second / base.per_second,
+            row.per_cpu_second,
+            row.per_cpu_second / base.per_cpu_second,
+            row.peak_mib,
+            row.broker_micros,
+        );
+    }
+}
+
+fn start_parallel(topic: &Topic, port: u16) -> Process {
+    static CLASS_PATH: LazyLock<String> = LazyLock::new(|| {
+        let script = concat!(
+            env!("CARGO_MANIFEST_DIR"),
+            "/../scripts/parallel-consumer.sh"
+        );
+        output_of(&mut Command::new(script), b"")
+            .expect("the peer to build")
+            .0
+    });
+    let mut java = Command::new("java");
+    java.args(["-XX:+UseSerialGC", "-cp", CLASS_PATH.trim(), "Peer"]);
+    java.args([topic.kafka.servers(), &unique("parallel"), &topic.name]);
+    Process::spawn(
+        java.args([usize::from(port), BATCH, BATCHES_OUT].map(|number| number.to_string())),
+    )
+}
