@@ -188,6 +188,14 @@ impl Lanes {
             None => self.lanes.remove(id),
         }
     }
+
+    /// Gives memory back if it has room for far more than `records`.
+    pub(crate) fn trim(&mut self, records: usize) {
+        if self.heads.capacity().max(self.lanes.capacity()) / 3 > records {
+            self.heads.shrink_to_fit();
+            self.lanes.shrink_to_fit();
+        }
+    }
 }
 
 impl Lane {

@@ -192,6 +192,9 @@ impl Partition {
         buffer.free(&mut self.account, freed);
         self.unsettled -= records.len() as u32;
         debug_assert!(self.unsettled >= self.lanes.waiting() + self.gathered);
+        // Each of thousands of partitions has the buffer's shared half in its turn.
+        let usual = buffer.own_part() as usize * records.len() / freed.max(1) as usize;
+        self.lanes.trim(usual.max(self.unsettled as usize));
     }
 
     /// Ends a job's partition that has no record left to get, going by its log as of `asked_at`.

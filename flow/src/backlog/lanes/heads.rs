@@ -44,6 +44,14 @@ impl Heads {
         }
     }
 
+    pub(super) fn capacity(&self) -> usize {
+        self.ascending.capacity()
+    }
+
+    pub(super) fn shrink_to_fit(&mut self) {
+        self.ascending.shrink_to_fit();
+    }
+
     /// The first of all, if that is among the others.
     fn first_other(&self) -> Option<&Pending> {
         let (&offset, pending) = self.others.first_key_value()?;

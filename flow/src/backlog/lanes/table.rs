@@ -33,4 +33,17 @@ impl<Lane: Default> Table<Lane> {
             self.lanes.remove(place);
         }
     }
+
+    pub(super) fn capacity(&self) -> usize {
+        self.lanes.capacity()
+    }
+
+    pub(super) fn shrink_to_fit(&mut self) {
+        let mut lanes = Slab::with_capacity(self.lanes.len());
+        for place in self.places.values_mut() {
+            *place = lanes.insert(self.lanes.remove(*place));
+        }
+        self.lanes = lanes;
+        self.places.shrink_to_fit();
+    }
 }
