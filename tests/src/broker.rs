@@ -2,7 +2,6 @@
 
 use std::net::TcpStream;
 use std::process::Command;
-use std::time::Duration;
 
 use tempfile::TempDir;
 
@@ -56,13 +55,6 @@ impl Broker {
     /// What stands between it and all of its clients.
     pub fn relay(&self) -> &Relay {
         &self.relay
-    }
-
-    /// The processor time that it has used.
-    pub fn cpu_time(&self) -> Duration {
-        self.process
-            .as_ref()
-            .map_or(Duration::ZERO, Process::cpu_time)
     }
 
     /// Shuts it down, keeping its data.

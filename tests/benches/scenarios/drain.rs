@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use serde_json::json;
-use weir_tests::kafka::{Topic, unique};
+use weir_tests::kafka::{Kafka, Topic, unique};
 use weir_tests::process::{Process, cpu_time_of, output_of};
 use weir_tests::sidecar::Stage;
 
@@ -26,8 +26,8 @@ pub(crate) struct Figures {
     pub(crate) per_second: f64,
     pub(crate) per_cpu_second: f64,
     pub(crate) peak_mib: f64,
-    /// Of the broker that all scenarios share.
-    pub(crate) broker_micros: f64,
+    /// Only for the broker that all scenarios share.
+    pub(crate) broker_micros: Option<f64>,
 }
 
 fn broker_time() -> Duration {
@@ -42,11 +42,13 @@ pub(crate) fn once(consumer: Consumer, topic: &Topic, records: usize) -> Figures
     let (sink, broker_before) = (Sink::start(), broker_time());
     let measure = |process: &Process| {
         let (delivered, per_second) = sink.rate_of(records);
+        let broker_micros = (broker_time() - broker_before).as_secs_f64() * 1e6 / delivered as f64;
         Figures {
             per_second,
             per_cpu_second: delivered as f64 / process.cpu_time().as_secs_f64(),
             peak_mib: mib(process.peak_memory()),
-            broker_micros: (broker_time() - broker_before).as_secs_f64() * 1e6 / delivered as f64,
+            broker_micros: (topic.kafka.servers() == Kafka::shared().servers())
+                .then_some(broker_micros),
         }
     };
     match consumer {
@@ -85,7 +87,8 @@ pub(crate) fn in_turns<const N: usize>(
             per_second: median(|each| each.per_second),
             per_cpu_second: median(|each| each.per_cpu_second),
             peak_mib: median(|each| each.peak_mib),
-            broker_micros: median(|each| each.broker_micros),
+            broker_micros: (rounds[0][run].broker_micros)
+                .map(|_| median(|each| each.broker_micros.unwrap_or_default())),
         }
     })
 }
@@ -98,13 +101,13 @@ pub(crate) fn print(rows: &[(&str, Figures)]) {
     let (_, base) = rows[0];
     for (name, row) in rows {
         println!(
-            "| {name} | {:.0} | {:.2} | {:.0} | {:.2} | {:.0} | {:.2} |",
+            "| {name} | {:.0} | {:.2} | {:.0} | {:.2} | {:.0} | {} |",
             row.per_second,
             row.per_second / base.per_second,
             row.per_cpu_second,
             row.per_cpu_second / base.per_cpu_second,
             row.peak_mib,
-            row.broker_micros,
+            (row.broker_micros).map_or(String::new(), |micros| format!("{micros:.2}")),
         );
     }
 }
