@@ -3,7 +3,7 @@
 # Every target builds the same set of crates and features, so dependencies compile once.
 EVERYTHING = --locked --workspace --all-features
 TOOLS = $(shell scripts/tools.sh)/bin
-GO = GOROOT= GOTOOLCHAIN=local CGO_ENABLED=0 $(TOOLS)/go -C tests/clients/franz
+GO = GOROOT= GOTOOLCHAIN=local CGO_ENABLED=0 $(TOOLS)/go -C tests/clients/go
 TARGET = $(or $(CARGO_TARGET_DIR),target)
 
 # $(call pack,FOLDER,PROGRAMS) makes an image of each program, named after it.
@@ -36,7 +36,8 @@ test: test-services
 # The tests mostly wait, so more of them run at once than there are cores.
 test-services:
 	cargo build $(EVERYTHING) --bins --examples --tests
-	$(GO) build -o $(abspath $(TARGET))/debug/franz-consumer
+	$(GO) build -o $(abspath $(TARGET))/debug/ ./...
+	PATH=$(TOOLS):$$PATH npm --prefix tests/clients/kafkajs --silent ci
 	scripts/with-services.sh cargo test $(EVERYTHING) --no-fail-fast -- --test-threads 4 $(ONLY)
 
 # With real pods, in a one-node cluster.
@@ -69,7 +70,8 @@ lint:
 	$(TOOLS)/ruff check
 	$(TOOLS)/ruff format --check
 	$(TOOLS)/mypy --strict examples tests/clients tests/tests/chaos
-	$(GO) vet
+	$(GO) vet ./...
+	$(TOOLS)/biome check --indent-style space tests/clients/kafkajs/consumer.js
 	! $(TOOLS)/gofmt -l tests/clients | grep .
 	scripts/parallel-consumer.sh > /dev/null
 	$(TOOLS)/helm lint --strict charts/weir

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the pinned programs that the tests and linters need into a cache, once, and prints
-# that folder. It holds bin/ (Kubernetes, Helm, promtool, linters, Java, Go) and kafka/ (jars).
+# that folder. It holds bin/ (Kubernetes, Helm, promtool, linters, Java, Go, Node) and kafka/ (jars).
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 
@@ -9,12 +9,15 @@ packages=(
   kubernetes-helm=4.2.0 kustomize=5.8.1 prometheus=2.34.0
   lua=5.1.5 # The version that Argo CD runs health checks in.
   openjdk=25.0.2 maven=3.9.16
-  go-nocgo=1.26.3 python-confluent-kafka=2.13.2 # For the clients that the proxy is tested with.
+  # For the clients that the proxy is tested with.
+  go-nocgo=1.26.3 nodejs=22.22.3 biome=2.4.10 python-confluent-kafka=2.13.2 kafkacat=1.7.1
   python=3.11 shellcheck=0.11.0 ruff=0.16.9 mypy=2.3.0 cargo-deny=0.19.0 actionlint=1.7.12
 )
+# conda-forge's is years old.
+wheels=(aiokafka==0.15.0)
 
 # The pins name the folder, so changing one installs afresh and older checkouts keep theirs.
-pins=$({ echo "${packages[@]}"; cat "$here/kafka/pom.xml"; } | cksum | cut -d' ' -f1)
+pins=$({ echo "${packages[@]}" "${wheels[@]}"; cat "$here/kafka/pom.xml"; } | cksum | cut -d' ' -f1)
 cache=${WEIR_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/weir}
 tools=$cache/tools-$pins
 
@@ -28,6 +31,7 @@ if [[ ! -e $tools/installed ]]; then
   rm -rf "$tools"
   "$conda" create --yes --quiet --prefix "$tools" --override-channels --channel conda-forge \
     "${packages[@]}" >&2
+  "$tools/bin/python" -m pip install --quiet --root-user-action ignore "${wheels[@]}" >&2
   # A Maven that is already set up knows the machine's mirrors and certificates.
   PATH=$PATH:$tools/bin mvn --batch-mode --quiet --file "$here/kafka/pom.xml" \
     dependency:copy-dependencies -DoutputDirectory="$tools/kafka" >&2

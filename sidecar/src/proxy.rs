@@ -13,6 +13,7 @@ mod relay;
 mod routes;
 mod server;
 mod shaper;
+mod skips;
 
 pub(crate) use self::dialer::Dialer;
 pub(crate) use self::error::StartError;

@@ -61,6 +61,9 @@ impl Delivery for Pull {
         if let Some(error) = self.proxy.take_error() {
             turn.report.proxy_error(error, turn.now);
         }
+        for (topic, partition, offsets) in self.shaper.take_skips() {
+            turn.report.client_skipped(topic, partition, &offsets);
+        }
     }
 
     fn poll(&mut self, turn: &mut Turn<'_>) -> Option<Time> {

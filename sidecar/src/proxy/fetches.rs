@@ -2,6 +2,11 @@
 //!
 //! What the broker sent beyond that is kept for the app's next fetch, so that nothing crosses the
 //! network twice. It is kept for each connection, and so reaches nobody whom the broker would refuse.
+//!
+//! Clients draw conclusions from a reply's shape, so it is always one that a broker sends too. A
+//! broker leaves a partition empty below its high watermark only when another has used the room up,
+//! or when compaction has left nothing there, on which brod steps an offset on. It lists either every
+//! partition, without which Java drops the reply, or none when a quota binds.
 
 use std::collections::HashMap;
 use std::io;
@@ -16,6 +21,7 @@ use super::broker::Broker;
 use super::buffer::Buffer;
 use super::error::Error;
 use super::shaper::Shaper;
+use super::skips::Skips;
 use crate::wire::batches;
 use crate::wire::fetch::{Limits, PartitionData, Request, Response, SESSION_NOT_FOUND, Wanted};
 
@@ -23,7 +29,10 @@ use crate::wire::fetch::{Limits, PartitionData, Request, Response, SESSION_NOT_F
 pub(super) const KEPT_FOR: Duration = Duration::from_secs(10);
 
 /// Whatever a fetch allows.
-const MAX_WAIT: Duration = Duration::from_secs(5);
+const MAX_WAIT: Duration = Duration::from_secs(30);
+
+/// The wait has been served by then, and some clients sleep for whatever a reply says.
+const THROTTLE_MS: i32 = 1;
 
 /// Of a throttled fetch's wait, so that its answer is there in time.
 const WAIT_MARGIN: f64 = 0.05;
@@ -79,6 +88,7 @@ pub(super) struct Fetcher<'a> {
     shaper: &'a Shaper,
     buffer: &'a Buffer,
     kept: HashMap<PartitionId, Fetched>,
+    skips: Skips,
     /// Moves the order of partitions on, since limits in bytes favour the first.
     turn: usize,
 }
@@ -89,6 +99,7 @@ impl<'a> Fetcher<'a> {
             shaper,
             buffer,
             kept: HashMap::new(),
+            skips: Skips::default(),
             turn: 0,
         }
     }
@@ -131,7 +142,8 @@ impl<'a> Fetcher<'a> {
         };
         let mut response = self.ask(request, &mut slots, wait, broker).await?;
         let mut given = Vec::new();
-        while response.error == 0 {
+        // A broker that throttles its client has left some out.
+        while response.error == 0 && slots.iter().all(|slot| slot.fetched.is_some()) {
             let (offered, parts) = self.offer(request, &slots);
             let waiting = self.shaper.offer(parts);
             let is_last = response.throttle_ms > 0
@@ -156,16 +168,29 @@ impl<'a> Fetcher<'a> {
         for (index, count) in given {
             counts[index] = count;
         }
+        let is_withheld = counts.iter().all(|&count| count == 0)
+            && slots.iter().any(Slot::has_batches)
+            && !slots.iter().any(Slot::is_urgent);
+        let is_throttled = is_withheld || slots.iter().any(|slot| slot.fetched.is_none());
         let answers = slots.into_iter().zip(counts);
         response.partitions = answers
             .filter_map(|(slot, count)| self.hand_on(slot, count))
             .collect();
+        if response.error != 0 {
+            response.partitions.clear();
+        } else if is_throttled {
+            response.partitions.clear();
+            response.throttle_ms = response.throttle_ms.max(THROTTLE_MS);
+        }
         self.forget_old();
         Ok(response)
     }
 
     fn slot<'r>(&mut self, request: &Request, wanted: &'r Wanted) -> Slot<'r> {
         let id = self.shaper.id(&wanted.topic, wanted.partition);
+        if let Some(id) = id {
+            self.skips.note_fetch(id, wanted.offset, self.shaper);
+        }
         let fits = |fetched: &Fetched| {
             fetched.offset == wanted.offset && fetched.reads_committed == request.reads_committed()
         };
@@ -303,6 +328,7 @@ impl<'a> Fetcher<'a> {
         fetched.given += count;
         let answer = batches::split_off(&mut fetched.data, bytes);
         if fetched.given < fetched.batches.len() && !fetched.data.has_news() {
+            self.skips.note_withheld(id, fetched.offset);
             if fetched.room.is_none() {
                 let Some(room) = self.buffer.reserve(fetched.data.records.len()) else {
                     return Some(answer);

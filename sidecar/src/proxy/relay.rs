@@ -146,6 +146,10 @@ impl Relay {
                     Ok(Some(Due::Response(header)))
                 }
             }
+            apis::LIST_OFFSETS | apis::OFFSET_FETCH => {
+                self.shaper.note_lookup();
+                Ok(Some(Due::Response(header)))
+            }
             _ => Ok(Some(Due::Response(header))),
         }
     }

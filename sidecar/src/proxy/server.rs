@@ -91,7 +91,7 @@ impl Proxy {
     /// Ends every connection, and frees the ports.
     pub(crate) async fn close(self) {
         self.closing.cancel();
-        // It has freed them too if it has panicked.
+        // It has freed them however it has ended.
         let _ = self.server.await;
     }
 }

@@ -1,6 +1,8 @@
 //! The engine, as the proxy's connections share it with the loop.
 
+use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytes::Bytes;
 use parking_lot::Mutex;
@@ -9,6 +11,9 @@ use weir_flow::internal::{Action, Engine, FetchId, FetchPart, PartitionId, Time}
 
 use crate::clock::Clock;
 use crate::kafka::{Ledger, Topics};
+
+/// Between two ticks of the loop.
+const MAX_SKIPS: usize = 1024;
 
 pub(crate) struct Shaper {
     engine: Arc<Mutex<Engine>>,
@@ -21,6 +26,8 @@ pub(crate) struct Shaper {
     /// By when the loop will poll by itself, and how to make it do so sooner.
     next_poll: Mutex<Option<Time>>,
     wake: Arc<Notify>,
+    lookups: AtomicU64,
+    skips: Mutex<Vec<(PartitionId, Range<i64>)>>,
 }
 
 /// A fetch that waits. Dropping it withdraws it.
@@ -47,6 +54,8 @@ impl Shaper {
             polled: Notify::new(),
             next_poll: Mutex::new(None),
             wake,
+            lookups: AtomicU64::new(0),
+            skips: Mutex::default(),
         }
     }
 
@@ -55,6 +64,29 @@ impl Shaper {
         let deadline = self.drive(engine);
         *self.next_poll.lock() = deadline;
         deadline
+    }
+
+    /// The topic, partition and offsets of each place where the app has gone past records that it
+    /// was never given.
+    pub(crate) fn take_skips(&self) -> impl Iterator<Item = (&str, i32, Range<i64>)> {
+        let skips = std::mem::take(&mut *self.skips.lock()).into_iter();
+        skips.map(|(id, offsets)| (self.topics.name(id.topic), id.partition, offsets))
+    }
+
+    pub(super) fn note_skip(&self, id: PartitionId, offsets: Range<i64>) {
+        let mut skips = self.skips.lock();
+        if skips.len() < MAX_SKIPS {
+            skips.push((id, offsets));
+        }
+    }
+
+    /// How often the app has asked for commits or for a log's offsets, as it does before a seek.
+    pub(super) fn lookups(&self) -> u64 {
+        self.lookups.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn note_lookup(&self) {
+        self.lookups.fetch_add(1, Ordering::Relaxed);
     }
 
     pub(super) fn is_own_group(&self, group: &[u8]) -> bool {

@@ -27,6 +27,7 @@ pub(super) struct Metrics {
     untracked: Counters,
     skipped: Counters,
     truncations: Counters,
+    client_skips: Counters,
     answers: Counters,
     commit_failures: Counter,
     batch_seconds: Histogram,
@@ -44,6 +45,7 @@ impl Default for Metrics {
             untracked: Counters::default(),
             skipped: Counters::default(),
             truncations: Counters::default(),
+            client_skips: Counters::default(),
             answers: Counters::default(),
             commit_failures: Counter::default(),
             batch_seconds: Histogram::new(exponential_buckets(0.001, 2.0, 17)),
@@ -63,6 +65,7 @@ impl Metrics {
             // Present from the start, so that an alert on its increase sees the first one.
             (&self.skipped, 0),
             (&self.truncations, 0),
+            (&self.client_skips, 0),
         ] {
             counters.get_or_create(&by_topic).inc_by(records);
         }
@@ -88,6 +91,11 @@ impl Metrics {
     pub(super) fn count_truncation(&self, topic: &str) {
         let labels = vec![("topic", topic.to_owned())];
         self.truncations.get_or_create(&labels).inc();
+    }
+
+    pub(super) fn count_client_skip(&self, topic: &str) {
+        let labels = vec![("topic", topic.to_owned())];
+        self.client_skips.get_or_create(&labels).inc();
     }
 
     pub(super) fn count_commit_failure(&self) {
@@ -158,6 +166,11 @@ impl Metrics {
                 "log_truncations",
                 "Logs that turned out to be truncated or made anew",
                 &self.truncations,
+            ),
+            (
+                "client_skips",
+                "Fetches through the proxy that began past records which the client was never given",
+                &self.client_skips,
             ),
             (
                 "batch_answers",

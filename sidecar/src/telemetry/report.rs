@@ -157,6 +157,17 @@ impl Report {
         self.monitor.metrics().count_skipped(topic, skipped);
     }
 
+    pub(crate) fn client_skipped(&self, topic: &str, partition: i32, offsets: &Range<i64>) {
+        warn!(
+            topic,
+            partition,
+            from = offsets.start,
+            to = offsets.end,
+            "the app's client has gone past records that it was never given; unless the app made it seek, they are lost"
+        );
+        self.monitor.metrics().count_client_skip(topic);
+    }
+
     pub(crate) fn truncated(&self, topic: &str) {
         self.monitor.metrics().count_truncation(topic);
     }

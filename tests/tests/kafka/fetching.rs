@@ -1,22 +1,21 @@
 //! What fetching costs the sidecar and the broker.
 
-use kafka_protocol::messages::AlterClientQuotasRequest;
-use kafka_protocol::messages::alter_client_quotas_request::{EntityData, EntryData, OpData};
 use serde_json::json;
 use weir_policy::status::Limit;
 use weir_tests::kafka::{Kafka, compressible, unique};
 use weir_tests::sidecar::{Stage, await_balance};
 use weir_tests::wait::until;
-use weir_tests::wire::Connection;
+use weir_tests::wire::set_fetch_quota;
 use weir_tests::worker::{Reply, Worker};
 
 use crate::{await_commit, offsets_seen, topic_with, willing_worker};
 
 const MIB: u64 = 1 << 20;
 
-/// The formula of docs/fetching.md. A debug build's code is larger, so its base is measured.
+/// The formula of docs/fetching.md. Of its 32 MiB, 24 are an idle sidecar's. A debug build's code is
+/// larger, so that `base` is measured.
 fn promised_memory(base: u64, buffer: u64, partitions: u64, largest: u64) -> u64 {
-    base + 4 * buffer + 8 * 1024 * partitions + 4 * largest
+    base + 8 * MIB + 4 * buffer + 8 * 1024 * partitions + 4 * largest
 }
 
 #[test]
@@ -98,22 +97,7 @@ fn a_thousand_backlogs_that_do_not_fit_the_buffer_all_drain_and_none_is_called_s
 fn a_brokers_quota_slows_it_down_and_loses_nothing() {
     let (topic, worker, client) = (topic_with(&[0]), willing_worker(), unique("client"));
     topic.produce_to_each(1, &compressible(3_000, 1_000, 1));
-    let entity = EntityData::default()
-        .with_entity_type("client-id".into())
-        .with_entity_name(Some(client.clone().into()));
-    let rate = OpData::default()
-        .with_key("consumer_byte_rate".into())
-        .with_value(150_000.0);
-    let quota = EntryData::default()
-        .with_entity(vec![entity])
-        .with_ops(vec![rate]);
-    let request = AlterClientQuotasRequest::default().with_entries(vec![quota]);
-    let response = Connection::to(topic.kafka.servers())
-        .unwrap()
-        .call(&request, 0);
-    assert_eq!(response.unwrap().entries[0].error_code, 0);
-    // The broker applies changes in order, so it has the quota once it has a later topic.
-    topic.kafka.topic(1);
+    set_fetch_quota(&topic.kafka, &client, 150_000);
 
     let policy = json!({"ordering": "Partition", "flowControl": {"scope": "Pod"}, "batch": {"size": 100}, "kafka": {"properties": {"client.id": client}}});
     let stage = Stage::new(&topic, worker.port(), policy);

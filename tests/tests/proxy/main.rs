@@ -5,7 +5,9 @@ mod clients;
 mod flow;
 mod mock;
 mod protocol;
+mod requests;
 mod secured;
+mod throttling;
 
 use std::sync::{PoisonError, RwLock, RwLockReadGuard};
 

@@ -3,48 +3,15 @@
 use std::io::{Read, Write};
 use std::time::{Duration, Instant};
 
-use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
 use kafka_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
 use kafka_protocol::messages::*;
 use rdkafka::producer::{BaseProducer, Producer};
 use serde_json::json;
-use weir_tests::kafka::Topic;
 use weir_tests::wait::{PATIENCE, until};
 use weir_tests::wire::Connection;
 
+use crate::requests::{connect_to_broker, fetch, name, records};
 use crate::{Replica, brokers, fill, read};
-
-fn name(topic: &Topic) -> TopicName {
-    TopicName(topic.name.clone().into())
-}
-
-fn connect_to_broker(replica: &Replica, id: i32) -> Connection {
-    let metadata = Connection::to(&replica.address)
-        .unwrap()
-        .call(&MetadataRequest::default(), 12)
-        .unwrap();
-    let broker = metadata.brokers.iter().find(|it| it.node_id == id).unwrap();
-    Connection::to(&format!("{}:{}", broker.host, broker.port)).unwrap()
-}
-
-fn fetch(topic: &Topic, max_wait_ms: i32) -> FetchRequest {
-    let partition = FetchPartition::default().with_partition_max_bytes(1 << 20);
-    let wanted = FetchTopic::default()
-        .with_topic(name(topic))
-        .with_partitions(vec![partition]);
-    FetchRequest::default()
-        .with_max_wait_ms(max_wait_ms)
-        .with_min_bytes(1)
-        .with_session_epoch(0)
-        .with_topics(vec![wanted])
-}
-
-fn records(response: &FetchResponse) -> &[u8] {
-    response.responses[0].partitions[0]
-        .records
-        .as_deref()
-        .unwrap()
-}
 
 #[test]
 fn no_reply_names_a_broker_not_even_after_a_leader_move() {
@@ -112,7 +79,12 @@ fn a_throttled_fetch_is_answered_within_its_wait_and_batches_are_the_broker_s_ow
     let quickest = (0..3).map(|_| {
         let started = Instant::now();
         let response = proxied.call(&fetch(&topic, 2000), 12).unwrap();
-        assert_eq!((records(&response), response.session_id), (&[][..], 0));
+        // As a broker answers when a quota binds.
+        assert!(
+            response.responses.is_empty() && response.throttle_time_ms > 0,
+            "{response:?}"
+        );
+        assert_eq!(response.session_id, 0);
         started.elapsed()
     });
     let quickest = quickest.min().unwrap();
@@ -156,7 +128,7 @@ fn a_bad_frame_closes_only_its_connection_and_the_log_says_why() {
             "version 1 of API 78",
         ),
     ] {
-        let Connection(mut stream) = Connection::to(&replica.address).unwrap();
+        let mut stream = Connection::to(&replica.address).unwrap().into_stream();
         stream.write_all(&bytes).unwrap();
         assert_eq!(stream.read(&mut [0]).unwrap_or(0), 0);
         until(expected, || {

@@ -8,7 +8,7 @@ use weir_flow::internal::fetch::{self as flow, Epoch, EpochEnd, Target};
 use weir_flow::internal::{PartitionId, TopicId};
 
 use super::call::Call;
-use crate::wire::apis::FETCH;
+use crate::wire::apis::{FETCH, LIST_OFFSETS};
 use crate::wire::codec::{Reader, Result, Writer};
 use crate::wire::fetch::{FLEXIBLE_FROM, Response, TOPIC_IDS_FROM};
 
@@ -155,7 +155,7 @@ impl Call for LogStarts<'_> {
     type Response = Vec<Answer<i64>>;
 
     const NAME: &'static str = "ListOffsets";
-    const KEY: i16 = 2;
+    const KEY: i16 = LIST_OFFSETS;
 
     fn versions(&self) -> RangeInclusive<i16> {
         2..=4
