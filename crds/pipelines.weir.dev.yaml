@@ -223,6 +223,13 @@ spec:
                           maximum: 2147483647.0
                           minimum: 1.0
                           type: integer
+                        reclaimAfter:
+                          description: Frees the slots of a replica that has crashed after this long, and not only after its records' deadlines. Set it only if the app stops work when a request's connection closes. At least 10s.
+                          maxLength: 24
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration from 10s to 24h in whole milliseconds, with a unit (ms, s, m or h), such as 500ms or 1m30s
+                            rule: self.matches(r"^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$") && duration(self) >= duration('10000ms') && duration(self) <= duration('24h')
                         resumeThreshold:
                           description: Once the cap has stopped a batch, delivery resumes when this many records or fewer are in flight. Must be below maxInFlight, and defaults to half of it.
                           format: int32
@@ -558,6 +565,9 @@ spec:
                   - fieldPath: .queues
                     message: a hold or a batch.groupBy needs deliver.http, since the proxy never looks inside a record; remove it, or use that
                     rule: "!has(self.deliver) || !has(self.deliver.proxy) || self.queues.all(q, !has(q.hold) && !(has(q.batch) && has(q.batch.groupBy)))"
+                  - fieldPath: .flowControl.reclaimAfter
+                    message: cannot go with deferredAcks, completion or the proxy, where work goes on with no request open; remove it
+                    rule: "!has(self.flowControl) || !has(self.flowControl.reclaimAfter) || !has(self.deliver) || (has(self.deliver.http) && !has(self.flowControl.completion) && !(has(self.deliver.http.deferredAcks) && self.deliver.http.deferredAcks))"
                   - fieldPath: .consumerGroup
                     message: is required with deliver; name the Kafka consumer group that holds this stage's offsets
                     rule: "!has(self.deliver) || has(self.consumerGroup)"

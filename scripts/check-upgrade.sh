@@ -46,7 +46,11 @@ check_sidecars() {
 
 # A test that pins a fault since mended, or reads Debug output, may get a --skip here, with its reason.
 check_tests() {
-  cargo_in "$mixed" test "${everything[@]}" --no-fail-fast --test engine --test planning
+  local skips=(
+    # It expects a claim every 250 ms, which made the ledger too costly.
+    --skip an_extension_ends_with_the_lifetime_of_the_last_confirmed_claim
+  )
+  cargo_in "$mixed" test "${everything[@]}" --no-fail-fast --test engine --test planning -- "${skips[@]}"
 }
 
 # Left to itself, cargo-semver-checks would compile all dependencies anew for each crate and tree.

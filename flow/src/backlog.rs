@@ -17,7 +17,9 @@ mod pending_batch;
 mod progress;
 mod queue;
 mod reader;
+mod refusals;
 mod retries;
+mod size_limit;
 
 use std::collections::BTreeSet;
 use std::ops::Range;

@@ -27,9 +27,10 @@ use weir_policy::internal::status::Limit;
 use self::demands::Demands;
 use self::gate::Gate;
 pub(crate) use self::grant::Grant;
+pub use self::grant::claim_lifetime;
 pub(crate) use self::in_flight::InFlight;
 use self::ledger::Ledger;
-pub use self::ledger::{Appended, LEASE, Rule};
+pub use self::ledger::{Appended, LEASE, Rule, oldest_live_offset};
 use self::meter::Meter;
 pub(crate) use self::offer::{Offer, Wait};
 pub(crate) use self::pacer::Pacer;
@@ -43,9 +44,6 @@ use crate::time::{Time, earliest};
 
 /// How long a batch waits for a larger grant before it goes smaller.
 const GRANT_WAIT: Duration = Duration::from_millis(100);
-
-/// Each takes a connection, and the process needs its file descriptors for Kafka too.
-const MAX_BYPASS_BATCHES: u32 = 256;
 
 /// Running totals. A reader remembers them, and looks at what has changed.
 #[derive(Clone, Copy, Debug, Default)]
@@ -143,20 +141,19 @@ impl Budget {
         is_limited(&self.stage, queue)
     }
 
-    /// Whether a queue with so many batches at the app may send another.
-    pub(crate) fn allows_batch(&self, queue: QueueId, batches_out: u32) -> bool {
-        self.is_limited(queue) || batches_out < MAX_BYPASS_BATCHES
-    }
-
     /// Sets the gate and the pacer to what this replica may use at this moment.
     pub(crate) fn apply_grant(&mut self, now: Time) {
         let (plan, share) = (self.stage.plan(), self.grant.share(now));
         let threshold = u64::from(share.slots) * u64::from(plan.resume_threshold)
             / u64::from(plan.max_in_flight.get());
         self.gate.set_limits(share.slots, threshold as u32);
-        let batches = limited_queues(&self.stage).map(|queue| plan.queues[queue].batch_size.get());
         let rate = self.grant.limits().max_rate.map(|_| share.rate);
-        Pacer::set(&mut self.pacer, rate, batches.max().unwrap_or(1), now);
+        Pacer::set(
+            &mut self.pacer,
+            rate,
+            self.stage.largest_limited_batch(),
+            now,
+        );
     }
 
     /// Holds an offer against this replica's slots and rate, and cuts it to what they allow.
@@ -268,6 +265,16 @@ impl Budget {
         }
     }
 
+    /// Gives the rates back what a partition's records were charged.
+    pub(crate) fn refund(&mut self, id: PartitionId, records: u32, now: Time) {
+        self.partition_rates.refund(id, records, now);
+        if self.is_limited(self.stage.queue_of(id.topic))
+            && let Some(pacer) = &mut self.pacer
+        {
+            pacer.refund(records, now);
+        }
+    }
+
     pub(crate) fn note_done(&mut self, queue: QueueId, records: u64) {
         self.totals.done += records;
         if self.is_limited(queue) {
@@ -292,11 +299,12 @@ impl Budget {
 
     /// Works out what this replica needs now, and has a claim sent that says so.
     pub(crate) fn announce(&mut self, work: &dyn Work, now: Time) {
-        self.grant.blend_estimates(now);
-        if let Some(ledger) = self.grant.ledger() {
-            let demands = self.demands.announce(work, &self.in_flight, ledger, now);
-            self.grant.announce(demands, now);
-        }
+        self.update_demands(work, true, now);
+    }
+
+    /// The same, but for a claim that is sent only if the others should hear of it.
+    pub(crate) fn review(&mut self, work: &dyn Work, now: Time) {
+        self.update_demands(work, false, now);
     }
 
     /// For what goes to and comes from the ledger's topic.
@@ -316,6 +324,14 @@ impl Budget {
         let lifetime = self.grant.claim_lifetime(last_deadline, now);
         let ledger = self.grant.ledger_mut()?;
         Some(ledger.leave(self.gate.in_flight(), lifetime, now))
+    }
+
+    fn update_demands(&mut self, work: &dyn Work, is_urgent: bool, now: Time) {
+        self.grant.blend_estimates(now);
+        if let Some(ledger) = self.grant.ledger() {
+            let demands = self.demands.announce(work, &self.in_flight, ledger, now);
+            self.grant.announce(demands, is_urgent, now);
+        }
     }
 
     /// Whether a queue takes a free slot without waiting for the threshold: it is below its

@@ -52,5 +52,5 @@ pub(crate) trait Delivery {
 
     fn take_tally(&mut self, queue: QueueId) -> Tally;
 
-    fn snapshot(&self, now: Time) -> Snapshot;
+    fn snapshot(&self, budget: &Budget, now: Time) -> Snapshot;
 }

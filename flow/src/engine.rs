@@ -108,6 +108,15 @@ impl Engine {
         self
     }
 
+    /// Keeps the batches at the app, which each take a connection, to so many.
+    #[must_use]
+    pub fn with_max_connections(mut self, connections: u32) -> Self {
+        if let Mode::Push(push) = &mut self.mode {
+            push.limit_connections(connections);
+        }
+        self
+    }
+
     /// Puts a new plan in force, unless it changes how the records already read are kept and
     /// counted: topics, bypass, ordering, groups, triggers, the ledger, completion's sources or a
     /// job's range. That needs a drain and a new engine.
@@ -143,8 +152,8 @@ impl Engine {
         if let Some(action) = delivery.poll(&mut self.budget, &mut self.scheduler, now) {
             return Some(action);
         }
-        if (self.budget.grant().ledger()).is_some_and(|ledger| ledger.heartbeat_is_due(now)) {
-            self.announce(now);
+        if (self.budget.grant().ledger()).is_some_and(|ledger| ledger.review_is_due(now)) {
+            self.budget.review(&*self.mode.delivery().work(), now);
         }
         let delivery = self.mode.delivery();
         if let Some(claim) = self.budget.poll_claim(delivery.last_deadline(), now) {
@@ -199,7 +208,7 @@ impl Engine {
     /// The state of the flow, as of the last poll.
     pub fn status(&self, now: Time) -> FlowStatus {
         let delivery = self.mode.delivery();
-        let (snapshot, wait) = (delivery.snapshot(now), delivery.wait().limit);
+        let (snapshot, wait) = (delivery.snapshot(&self.budget, now), delivery.wait().limit);
         flow_status(
             snapshot,
             wait,
@@ -293,10 +302,27 @@ impl Engine {
 impl Engine {
     /// Takes in the ledger's next record. They must come in the log's order, from far enough back
     /// to cover every claim that could be live. Reading some again does no harm.
-    pub fn handle_ledger_record(&mut self, value: &[u8], appended: Appended, now: Time) {
+    ///
+    /// Given their offsets, its claims tell a new replica how far back that is.
+    pub fn handle_ledger_record(
+        &mut self,
+        value: &[u8],
+        offset: Option<i64>,
+        appended: Appended,
+        now: Time,
+    ) {
         if let Some(ledger) = self.budget.ledger_mut() {
-            ledger.read(value, appended, now);
+            ledger.read(value, offset, appended, now);
         }
+    }
+
+    /// Has its claims name its pod, which answers for the slots that its crashes lock.
+    #[must_use]
+    pub fn in_pod(mut self, name: Option<String>) -> Self {
+        if let Some(ledger) = self.budget.ledger_mut() {
+            ledger.set_pod(name);
+        }
+        self
     }
 
     /// The claim that gives its share back at once. It must make none after that.

@@ -1,7 +1,7 @@
 //! What Weir's own crates share. It may change in any release.
 
 pub use crate::backlog::{Checkpoint, Disk, DiskRead};
-pub use crate::budget::{Appended, LEASE, Rule};
+pub use crate::budget::{Appended, LEASE, Rule, claim_lifetime, oldest_live_offset};
 pub use crate::engine::Engine;
 pub use crate::protocol::{
     Action, Answer, Batch, BatchId, DeadLetter, Expired, FetchId, FetchPart, RecordBatch, Tally,

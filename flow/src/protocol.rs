@@ -17,7 +17,7 @@ pub type BatchId = u64;
 pub enum Action {
     /// Hand this to the app, and report its [`Answer`].
     Deliver(Batch),
-    /// This batch has passed its deadline: stop waiting for its answer.
+    /// This batch has passed its deadline, or its slots are about to be reclaimed: stop waiting for its answer.
     Abandon(BatchId),
     /// Produce this, and report whether the broker confirmed it.
     DeadLetter(DeadLetter),

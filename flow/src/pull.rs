@@ -302,7 +302,7 @@ impl Delivery for Pull {
         std::mem::take(&mut self.tallies[queue])
     }
 
-    fn snapshot(&self, now: Time) -> Snapshot {
+    fn snapshot(&self, _: &Budget, now: Time) -> Snapshot {
         let partitions = self.partitions.iter();
         Snapshot {
             partitions: partitions

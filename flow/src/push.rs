@@ -3,6 +3,7 @@
 //! Records wait in the [`Backlog`]. [`dispatch`] takes the next batch from there when the budget
 //! allows, [`flight`] keeps it while it is at the app, and [`outcomes`] acts on the answer.
 
+mod bad_keys;
 mod batcher;
 mod blame;
 mod completions;
@@ -11,9 +12,9 @@ mod dispatch;
 mod eligible;
 mod failing;
 mod flight;
-mod health;
 mod outbox;
 mod outcomes;
+mod pause;
 mod probe;
 mod verdicts;
 mod waiting;
@@ -169,6 +170,10 @@ impl Push {
         self.dispatcher.set_membership_in_doubt(is_in_doubt);
     }
 
+    pub(crate) fn limit_connections(&mut self, connections: u32) {
+        self.flight.limit_connections(connections);
+    }
+
     /// Puts a batch in flight.
     fn send(
         &mut self,
@@ -182,6 +187,7 @@ impl Push {
             mut batch,
             filled_in,
             is_probe,
+            must_be_alone,
         } = next;
         let tally = self.outbox.tally(queue);
         let mut records = Vec::with_capacity(batch.records().len());
@@ -197,15 +203,17 @@ impl Push {
         let (topic, group) = (first.partition().topic, first.group().cloned());
         let timeout = self.stage.plan().message_timeout.saturating_sub(filled_in);
         let deadline = budget.cover(queue, now + timeout);
+        let id = self.flight.next_id();
+        let is_only = (self.outcomes).note_sent(id, &batch, is_probe, must_be_alone);
         let sent = Sent {
             queue,
             batch,
             is_probe,
+            is_alone: is_only && self.flight.is_empty(),
             at: now,
             deadline,
         };
-        let (id, sent) = self.flight.add(sent, budget);
-        self.outcomes.note_sent(id, sent);
+        self.flight.add(sent, budget);
         let waiting = self.dispatcher.waiting(&self.backlog, &self.outcomes);
         scheduler.charge_batch(queue, records.len() as u32, budget, &waiting, now);
         Batch {
@@ -306,6 +314,14 @@ impl Delivery for Push {
             let answer = Answer::Failed("no answer by the deadline".into());
             self.handle_answer(id, answer, budget, now);
         }
+        while let Some(horizon) = budget.grant().imminent_reclaim(now)
+            && let Some(id) = self.flight.any_beyond(horizon, budget)
+            && let Some(sent) = self.flight.remove(id, budget, now)
+        {
+            self.outbox.push(Action::Abandon(id));
+            let (outcomes, mut cx) = self.outcomes_with(budget, now);
+            outcomes.withdraw(id, sent, &mut cx);
+        }
         let (outcomes, mut cx) = self.outcomes_with(budget, now);
         outcomes.expire(&mut cx);
     }
@@ -367,7 +383,7 @@ impl Delivery for Push {
         std::mem::take(self.outbox.tally(queue))
     }
 
-    fn snapshot(&self, now: Time) -> Snapshot {
+    fn snapshot(&self, budget: &Budget, now: Time) -> Snapshot {
         let partitions = self
             .backlog
             .partitions()
@@ -388,11 +404,12 @@ impl Delivery for Push {
                     fill_the_buffer: partition.log().intake() == Intake::NoRoom,
                 },
             });
-        let health = self.outcomes.blame().health();
+        let blame = self.outcomes.blame();
         Snapshot {
             partitions: partitions.collect(),
-            app_trouble: health.trouble(),
-            app_error: health.reason().to_owned(),
+            app_trouble: blame.trouble(),
+            app_error: blame.reason().to_owned(),
+            connections_at_limit: self.flight.connections_at_limit(budget),
             failing: self.outcomes.failing().list(&self.stage),
             awaiting_completion: self.outcomes.completions().awaited(),
             buffered_bytes: self.backlog.buffered_bytes(),

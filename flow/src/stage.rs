@@ -84,6 +84,15 @@ impl Stage {
         rate.map_or(DEFAULT_INTERVAL, |rate| rate.interval)
     }
 
+    /// The largest batch size among the queues that the cap and the rate apply to.
+    pub(crate) fn largest_limited_batch(&self) -> u32 {
+        let limited = self.queues().iter().filter(|queue| !queue.bypass);
+        limited
+            .map(|queue| queue.batch_size.get())
+            .max()
+            .unwrap_or(1)
+    }
+
     /// `rate.max`.
     pub(crate) fn max_rate(&self) -> Option<f64> {
         Some(self.plan.rate.as_ref()?.max?.get().into())

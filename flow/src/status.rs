@@ -64,7 +64,10 @@ pub(crate) fn flow_status(
         failing: snapshot.failing,
         hold: snapshot.hold,
     };
-    status.reason = reason::explain(&status, wait, stage, &snapshot.app_error);
+    status.reason = match snapshot.connections_at_limit {
+        Some(count) if limit == Limit::MaxInFlight => reason::explain_connections(count),
+        _ => reason::explain(&status, wait, stage, &snapshot.app_error),
+    };
     status
 }
 

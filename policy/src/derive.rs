@@ -11,6 +11,7 @@ mod pipeline;
 mod priority;
 mod proxy;
 mod rate;
+mod sidecar;
 mod stage;
 mod storm;
 mod timeouts;

@@ -3,6 +3,7 @@
 mod drain;
 mod files;
 mod options;
+mod panics;
 mod placement;
 mod policy;
 mod secrets;

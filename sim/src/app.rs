@@ -122,6 +122,18 @@ impl App {
         Some(work)
     }
 
+    pub(crate) fn close(&mut self, replica: ReplicaId, batch: BatchId, now: Time) {
+        if self.behavior.stops_on_close {
+            self.in_flight.end(replica, batch, now);
+        }
+    }
+
+    pub(crate) fn close_all(&mut self, replica: ReplicaId, now: Time) {
+        for batch in Vec::from_iter(self.in_flight.batches_of(replica)) {
+            self.close(replica, batch, now);
+        }
+    }
+
     /// Keeps accepted records in flight until their completion events, or the work's deadline.
     pub(crate) fn pass_downstream(&mut self, mut work: Work, events: &mut EventQueue) {
         for &record in &work.records {

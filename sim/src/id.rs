@@ -24,11 +24,29 @@ impl StageId {
 pub struct ReplicaId {
     number: usize,
     stage: StageId,
+    /// The number of its pod's first replica.
+    pod: usize,
 }
 
 impl ReplicaId {
     pub(crate) fn new(number: usize, stage: StageId) -> Self {
-        Self { number, stage }
+        Self {
+            number,
+            stage,
+            pod: number,
+        }
+    }
+
+    pub(crate) fn in_pod_of(self, other: Self) -> Self {
+        Self {
+            pod: other.pod,
+            ..self
+        }
+    }
+
+    /// As long as a Deployment's pod's, since the ledger's traffic depends on that.
+    pub(crate) fn pod_name(self) -> String {
+        format!("indexer-5d8f7c9b6d-{:05}", self.pod)
     }
 
     /// How many replicas were started before it.

@@ -61,7 +61,8 @@ impl Replica {
             BUFFER_BYTES,
             now + clock_offset,
         )
-        .with_hold_space(Box::new(disk.clone()), disk_bytes, groups);
+        .with_hold_space(Box::new(disk.clone()), disk_bytes, groups)
+        .in_pod(Some(id.pod_name()));
         engine.handle_wall_clock(wall_clock(now), now + clock_offset);
         engine.handle_completions_open();
         let driver = match stage.plan().proxy() {
@@ -125,10 +126,15 @@ impl Replica {
         true
     }
 
-    pub(crate) fn handle_ledger(&mut self, records: &[(Vec<u8>, Appended)], now: Time) {
-        for (value, appended) in records {
+    pub(crate) fn handle_ledger(
+        &mut self,
+        first_offset: i64,
+        records: &[(Vec<u8>, Appended)],
+        now: Time,
+    ) {
+        for (offset, (value, appended)) in (first_offset..).zip(records) {
             self.engine
-                .handle_ledger_record(value, *appended, self.own_time(now));
+                .handle_ledger_record(value, Some(offset), *appended, self.own_time(now));
         }
     }
 

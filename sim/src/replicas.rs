@@ -32,8 +32,14 @@ impl Replicas {
         self.broken_rule = Some(rule);
     }
 
-    pub(crate) fn start(&mut self, stage: &Stage, now: Time) -> ReplicaId {
+    pub(crate) fn start(
+        &mut self,
+        stage: &Stage,
+        predecessor: Option<ReplicaId>,
+        now: Time,
+    ) -> ReplicaId {
         let id = ReplicaId::new(self.started, stage.id());
+        let id = predecessor.map_or(id, |predecessor| id.in_pod_of(predecessor));
         self.started += 1;
         let mut replica = Replica::new(id, stage, &mut self.rng, now);
         if let Some(rule) = self.broken_rule {

@@ -107,15 +107,14 @@ impl World {
             .set_arrivals(id, per_second.into())
     }
 
-    /// Starts a replica.
+    /// Starts a replica in a new pod.
     pub fn start(&mut self, stage: StageId) -> ReplicaId {
-        let now = self.now();
-        let stage = &mut self.stages[stage.index()];
-        let id = self.replicas.start(stage, now);
-        self.checks.note_plan(id, stage, now);
-        self.ledger.connect(id);
-        stage.consumer_group_mut().join(id);
-        id
+        self.start_after(stage, None)
+    }
+
+    /// Starts a replica in the pod of one that has ended.
+    pub fn restart(&mut self, id: ReplicaId) -> ReplicaId {
+        self.start_after(id.stage(), Some(id))
     }
 
     /// Has a replica drain for at most `grace`, and exit.
@@ -170,7 +169,7 @@ impl World {
         self.replicas.break_rule(rule);
     }
 
-    /// Kills a replica. Its app works on.
+    /// Kills a replica.
     pub fn crash(&mut self, id: ReplicaId) {
         if self.remove(id).is_some() {
             self.events
@@ -366,7 +365,10 @@ impl World {
         replica.wake(now);
         let stage = &mut self.stages[id.stage().index()];
         match message {
-            Message::Ledger(end) => replica.handle_ledger(self.ledger.read(id, end), now),
+            Message::Ledger(end) => {
+                let (first_offset, records) = self.ledger.read(id, end);
+                replica.handle_ledger(first_offset, records, now);
+            }
             Message::Answer(batch, answer) => replica.handle_answer(batch, answer, now),
             Message::Extend(batch) => {
                 if self.app.is_working_on(id, batch)
@@ -479,6 +481,7 @@ impl World {
                 self.checks.check_limits(&work, &self.app, now);
                 self.app.process(batch, work, &mut self.events);
             }
+            Output::Close(batch) => self.app.close(id, batch, now),
             Output::Claim(claim) => self.ledger.send(id, claim, &mut self.events),
             Output::DeadLetter(record) => {
                 self.app.outcomes_mut().note_given_up(record);
@@ -500,6 +503,16 @@ impl World {
         self.events.after(latency, event);
     }
 
+    fn start_after(&mut self, stage: StageId, predecessor: Option<ReplicaId>) -> ReplicaId {
+        let now = self.now();
+        let stage = &mut self.stages[stage.index()];
+        let id = self.replicas.start(stage, predecessor, now);
+        self.checks.note_plan(id, stage, now);
+        self.ledger.connect(id);
+        stage.consumer_group_mut().join(id);
+        id
+    }
+
     fn exit(&mut self, id: ReplicaId, exit: Exit) {
         let stage = id.stage();
         let now = self.now();
@@ -514,7 +527,7 @@ impl World {
             Exit::Drained => {}
             Exit::TimedOut => self.app.orphan(id),
             Exit::Restart => {
-                self.start(stage);
+                self.restart(id);
             }
         }
     }
@@ -522,6 +535,7 @@ impl World {
     fn remove(&mut self, id: ReplicaId) -> Option<Replica> {
         self.checks.note_end(id, self.now());
         self.ledger.disconnect(id);
+        self.app.close_all(id, self.events.now());
         self.replicas.remove(id)
     }
 }

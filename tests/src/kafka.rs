@@ -351,6 +351,24 @@ impl Topic {
         members.map(|member| member.id().to_owned()).collect()
     }
 
+    /// The brokers that have a partition.
+    pub fn replicas(&self, partition: usize) -> Vec<i32> {
+        eventually("the partition's metadata", || {
+            let metadata = self
+                .producer
+                .client()
+                .fetch_metadata(Some(&self.name), CALL)
+                .ok()?;
+            Some(
+                metadata.topics()[0]
+                    .partitions()
+                    .get(partition)?
+                    .replicas()
+                    .to_vec(),
+            )
+        })
+    }
+
     /// The offset after a partition's last record.
     pub fn end(&self, partition: i32) -> i64 {
         let ends = || {

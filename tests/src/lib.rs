@@ -1,6 +1,7 @@
 //! The harness for Weir's cross-crate tests and benchmarks.
 
 pub mod broker;
+pub mod claims;
 pub mod cluster;
 pub mod corpus;
 pub mod helm;

@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use tempfile::TempDir;
+use weir_policy::Run;
+use weir_policy::internal::{self as current, Pipeline, PolicyFile, StagePlan};
 use weir_policy::status::{Limit, SidecarStatus};
-use weir_policy::{Pipeline, PolicyFile, Run, StagePlan};
 
 use crate::kafka::{Topic, unique};
 use crate::net::{free_port, get};
@@ -82,7 +83,7 @@ impl Stage {
     }
 
     fn plan(&self) -> StagePlan {
-        let plan = Pipeline::from_yaml(&self.manifest()).and_then(|it| weir_policy::plan(&it));
+        let plan = Pipeline::from_yaml(&self.manifest()).and_then(|it| current::plan(&it));
         let mut plan = plan.unwrap_or_else(|problems| panic!("{problems}"));
         plan.stages.remove(0).plan
     }
@@ -94,7 +95,9 @@ impl Stage {
 
     /// The same with these flags.
     pub fn start_client_with(&self, run: &Run, flags: &[&str]) -> Sidecar {
-        let plan = run.plan(&self.plan()).expect("a valid run");
+        let plan = current::Run::from(run.clone())
+            .plan(&self.plan())
+            .expect("a valid run");
         let path = self.folder.path().join(unique("job"));
         std::fs::write(&path, PolicyFile::new(plan).to_json()).expect("to write the policy");
         let mut command = Command::new(binary("weir-sidecar"));

@@ -137,7 +137,13 @@ impl ThreeBrokers {
 
     /// Shuts broker 2 or 3 down, and waits until it is back. It disturbs every test that runs.
     pub fn restart(&self, id: usize) {
+        self.without(id, || {});
+    }
+
+    /// The same, and does something while it is away.
+    pub fn without(&self, id: usize, meanwhile: impl FnOnce()) {
         self.end("stop", id);
+        meanwhile();
         self.tell("start", id);
         self.await_all();
     }

@@ -141,6 +141,8 @@ struct Plan<'a> {
     max_in_flight: u32,
     resume_threshold: u32,
     ledger_topic: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reclaim_after_ms: Option<u128>,
     completion: Option<Completion<'a>>,
     ordering: &'static str,
     sharing: &'static str,
@@ -162,6 +164,7 @@ impl<'a> Plan<'a> {
             max_in_flight: plan.max_in_flight.get(),
             resume_threshold: plan.resume_threshold,
             ledger_topic: plan.ledger_topic.as_deref(),
+            reclaim_after_ms: plan.reclaim_after.map(|after| after.as_millis()),
             completion: plan.completion.as_ref().map(Completion::new),
             ordering: match plan.ordering {
                 Ordering::Key => "Key",

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use weir_flow::internal::claim_lifetime;
 use weir_policy::internal::status::NO_CAP;
 use weir_policy::internal::{
     AdaptivePlan, CompletionPlan, GoDuration, HoldPlan, OnExpire, OnTimeout, Plan, PlannedStage,
@@ -10,6 +11,8 @@ use weir_policy::internal::{
 
 use super::table::Table;
 use super::{acls, flush};
+
+const LONG_LOCK: Duration = Duration::from_mins(2);
 
 pub(super) fn explain(plan: &Plan) -> String {
     let namespace = plan.namespace.as_ref().map(|name| format!("{name}/"));
@@ -87,13 +90,13 @@ fn explain_limits(plan: &StagePlan, table: &mut Table) {
 fn explain_delivery(plan: &StagePlan, table: &mut Table) {
     let sharing = format!("sharing {:?}", plan.sharing);
     if let Some(proxy) = plan.proxy() {
-        table.add("Scope", scope(plan));
+        explain_scope(plan, table);
         table.add(
             "Delivery",
             format!("Kafka proxy at localhost:{}, {sharing}", proxy.port),
         );
     } else if let Some(http) = flush::http(plan) {
-        table.add("Scope", scope(plan));
+        explain_scope(plan, table);
         let target = format!("port {} at {}", http.port, http.path);
         table.add(
             "Delivery",
@@ -174,10 +177,34 @@ fn rank(queue: &QueuePlan) -> String {
     text
 }
 
-fn scope(plan: &StagePlan) -> String {
-    match &plan.ledger_topic {
-        Some(topic) => format!("all replicas share these limits through {topic}"),
-        None => "each replica has these limits to itself".to_owned(),
+fn explain_scope(plan: &StagePlan, table: &mut Table) {
+    let Some(topic) = &plan.ledger_topic else {
+        return table.add("Scope", "each replica has these limits to itself");
+    };
+    table.add(
+        "Scope",
+        format!("all replicas share these limits through {topic}"),
+    );
+    if plan.max_in_flight.get() == NO_CAP {
+        return;
+    }
+    let lifetime = claim_lifetime(plan);
+    table.add(
+        "Crash",
+        format!("locks the replica's slots for {}", GoDuration(lifetime)),
+    );
+    if lifetime > LONG_LOCK {
+        let is_per_request =
+            plan.completion.is_none() && flush::http(plan).is_some_and(|http| !http.deferred_acks);
+        let fix = if is_per_request {
+            "if the app stops work when its connection closes, set flowControl.reclaimAfter below 2m"
+        } else {
+            "lower the timeouts if you can"
+        };
+        table.add(
+            "",
+            format!("warning: that can slow the stage for as long; {fix}"),
+        );
     }
 }
 

@@ -27,6 +27,8 @@ pub(crate) struct Pending {
     attempts: u32,
     /// Failures of its own, charged or not. They lengthen its backoff.
     failures: u32,
+    /// How many successes the replica had had when it last failed, alone or in a batch. It wraps.
+    failed_after: Option<u32>,
     was_sent: bool,
     was_cut_off: bool,
 }
@@ -47,6 +49,7 @@ impl Pending {
             read_at,
             attempts: 0,
             failures: 0,
+            failed_after: None,
             was_sent: false,
             was_cut_off: false,
         }
@@ -116,6 +119,20 @@ impl Pending {
 
     pub(crate) fn note_failure(&mut self) {
         self.failures = self.failures.saturating_add(1);
+    }
+
+    pub(crate) fn has_failed_after(&self, successes: u64) -> bool {
+        self.failed_after == Some(successes as u32)
+    }
+
+    /// Whether it last failed after at most so many successes.
+    pub(crate) fn has_failed_by(&self, successes: u64) -> bool {
+        // The count wraps.
+        (self.failed_after).is_some_and(|own| (successes as u32).wrapping_sub(own) < 1 << 31)
+    }
+
+    pub(crate) fn note_failed_after(&mut self, successes: u64) {
+        self.failed_after = Some(successes as u32);
     }
 
     /// Whether the app has been handed it before.

@@ -3,6 +3,7 @@
 use foldhash::HashSet;
 
 use super::pending::{Lane, Pending};
+use super::refusals::Refusals;
 
 /// The records of one batch, sorted by id, with the later halves that must follow them.
 ///
@@ -12,13 +13,16 @@ pub(crate) struct PendingBatch {
     records: Vec<Pending>,
     /// A stack: the last goes next.
     later: Vec<Vec<Pending>>,
+    /// Whether it is a part of one that has failed.
+    is_half: bool,
+    refusals: Refusals,
 }
 
 impl PendingBatch {
     pub(crate) fn of(records: Vec<Pending>) -> Self {
         Self {
             records,
-            later: Vec::new(),
+            ..Self::default()
         }
     }
 
@@ -30,6 +34,27 @@ impl PendingBatch {
         &mut self.records
     }
 
+    pub(crate) fn is_half(&self) -> bool {
+        self.is_half
+    }
+
+    /// Notes that it is about to be halved for a failure.
+    pub(super) fn note_failure(&mut self) {
+        self.is_half = true;
+    }
+
+    pub(crate) fn refusals(&self) -> Refusals {
+        self.refusals
+    }
+
+    pub(crate) fn refusals_mut(&mut self) -> &mut Refusals {
+        &mut self.refusals
+    }
+
+    pub(crate) fn bytes(&self) -> u64 {
+        self.records.iter().map(Pending::size).sum()
+    }
+
     /// Leaves only the later halves.
     pub(crate) fn take_records(&mut self) -> Vec<Pending> {
         std::mem::take(&mut self.records)
@@ -37,8 +62,7 @@ impl PendingBatch {
 
     /// Whether it is too large to go whole. A single record never is.
     pub(super) fn exceeds(&self, size: u32, max_bytes: u64) -> bool {
-        let bytes = || self.records.iter().map(Pending::size).sum::<u64>();
-        self.records.len() > size as usize || (self.records.len() > 1 && bytes() > max_bytes)
+        self.records.len() > size as usize || (self.records.len() > 1 && self.bytes() > max_bytes)
     }
 
     /// Splits into the first half, and whatever need not wait for that half.
@@ -54,10 +78,12 @@ impl PendingBatch {
         let free = Self {
             records: Vec::new(),
             later: self.later,
+            ..self
         };
         let first = Self {
             records: self.records,
             later: bound,
+            ..free
         };
         [first, free]
     }

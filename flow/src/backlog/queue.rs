@@ -2,6 +2,7 @@
 //! for a retry.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::num::NonZeroU64;
 use std::time::Duration;
 
 use weir_policy::internal::QueuePlan;
@@ -12,13 +13,17 @@ use super::partition::Partition;
 use super::pending::{Pending, by_partition};
 use super::pending_batch::PendingBatch;
 use super::retries::Retries;
+use super::size_limit::SizeLimit;
 use crate::record::PartitionId;
 use crate::time::Time;
 use crate::worklist::Worklist;
 
 #[derive(Debug)]
 pub(crate) struct Queue {
+    /// Its `batch_max_bytes` is within the size limit.
     plan: QueuePlan,
+    planned_max_bytes: NonZeroU64,
+    size_limit: SizeLimit,
     partitions: BTreeMap<PartitionId, Partition>,
     group_batches: GroupBatches,
     retries: Retries,
@@ -31,6 +36,8 @@ pub(crate) struct Queue {
 impl Queue {
     pub(super) fn new(plan: QueuePlan) -> Self {
         Self {
+            planned_max_bytes: plan.batch_max_bytes,
+            size_limit: SizeLimit::default(),
             plan,
             partitions: BTreeMap::new(),
             group_batches: GroupBatches::default(),
@@ -42,6 +49,8 @@ impl Queue {
 
     pub(super) fn reconfigure(&mut self, plan: &QueuePlan, suspend: bool) {
         self.plan = plan.clone();
+        self.planned_max_bytes = plan.batch_max_bytes;
+        self.apply_size_limit();
         self.partitions.keys().for_each(|&id| self.to_read.push(id));
         if let Some(plan) = &plan.hold {
             for hold in self.partitions.values_mut().filter_map(Partition::hold_mut) {
@@ -52,6 +61,18 @@ impl Queue {
 
     pub(crate) fn plan(&self) -> &QueuePlan {
         &self.plan
+    }
+
+    /// Keeps its batches below the size of one that the app has refused.
+    pub(crate) fn note_too_large(&mut self, batch: &PendingBatch, now: Time) {
+        self.size_limit.note_refused(batch.bytes(), now);
+        self.apply_size_limit();
+    }
+
+    pub(crate) fn raise_size_limit_if_due(&mut self, now: Time) {
+        if self.size_limit.raise_if_due(now) {
+            self.apply_size_limit();
+        }
     }
 
     /// Whether each batch holds one group.
@@ -220,7 +241,8 @@ impl Queue {
         self.retries.schedule(batch, at, is_kept);
     }
 
-    pub(crate) fn retry_in_halves(&mut self, batch: PendingBatch, at: Time) {
+    pub(crate) fn retry_in_halves(&mut self, mut batch: PendingBatch, at: Time) {
+        batch.note_failure();
         for half in batch.halve() {
             self.retry(half, at);
         }
@@ -240,6 +262,10 @@ impl Queue {
     /// Whether some record could be sent that has not failed on its own.
     pub(super) fn has_untested(&self) -> bool {
         self.partitions.values().any(Partition::has_eligible) || self.retries.has_untested()
+    }
+
+    fn apply_size_limit(&mut self) {
+        self.plan.batch_max_bytes = self.size_limit.within(self.planned_max_bytes);
     }
 
     fn remove_group_batch(

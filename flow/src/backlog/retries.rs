@@ -33,10 +33,10 @@ impl Retries {
         }
     }
 
-    /// The next batch's records, and when they are due.
-    pub(crate) fn peek(&self) -> Option<(Time, &[Pending])> {
+    /// The next batch, and when it is due.
+    pub(crate) fn peek(&self) -> Option<(Time, &PendingBatch)> {
         let (&(at, _), batch) = self.due.first_key_value()?;
-        Some((at, batch.records()))
+        Some((at, batch))
     }
 
     pub(super) fn pop(&mut self) -> Option<PendingBatch> {

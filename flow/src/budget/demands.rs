@@ -149,14 +149,8 @@ impl Demands {
                 .map(|lag| lag.records)
                 .fold(0, u64::saturating_add),
             partitions: active(lags).count() as u32,
-            slots: Want {
-                min: min.slots,
-                max: max.slots,
-            },
-            rate: Want {
-                min: min.rate,
-                max: max.rate,
-            },
+            slots: Want::rounded(min.slots, max.slots),
+            rate: Want::rounded(min.rate, max.rate),
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use weir_policy::internal::StagePlan;
 use weir_policy::internal::status::NO_CAP;
 
 use super::adaptive::Adaptive;
@@ -13,6 +14,10 @@ use crate::time::Time;
 
 /// Adaptive rates that are blended never quite equal the maximum.
 const NEARLY: f64 = 0.95;
+
+/// Requests are closed this long before their slots may be taken. The ledger has the engine polled
+/// every second, and the app needs a moment to notice.
+const CLOSE_MARGIN: Duration = Duration::from_secs(2);
 
 #[derive(Debug)]
 pub(crate) struct Grant {
@@ -98,7 +103,14 @@ impl Grant {
     /// Keeps a deadline within the time for which the others count this replica's slots.
     pub(super) fn cover(&self, deadline: Time) -> Time {
         let horizon = self.ledger().and_then(Ledger::horizon);
+        let horizon = horizon.filter(|_| self.stage.plan().reclaim_after.is_none());
         horizon.map_or(deadline, |horizon| deadline.min(horizon))
+    }
+
+    /// When the others stop counting this replica's slots, if that is about to happen. Only with
+    /// `reclaimAfter` can a request's deadline be later, and it must then be closed now.
+    pub(crate) fn imminent_reclaim(&self, now: Time) -> Option<Time> {
+        (self.ledger()?.horizon()).filter(|&horizon| horizon <= now + CLOSE_MARGIN)
     }
 
     /// The slots, and the fraction of this replica's rate, that `minShare` keeps for a queue.
@@ -157,19 +169,21 @@ impl Grant {
         }
     }
 
-    /// Has these demands sent to the others at once.
-    pub(super) fn announce(&mut self, demands: Vec<QueueDemand>, now: Time) {
+    /// Has these demands sent to the others: at once if that `is_urgent`, or else in good time.
+    pub(super) fn announce(&mut self, demands: Vec<QueueDemand>, is_urgent: bool, now: Time) {
         let profile = self.profile(demands);
         if let Some(ledger) = &mut self.ledger {
-            ledger.announce(profile, now);
+            ledger.set_spare_slots(self.stage.largest_limited_batch());
+            ledger.announce(profile, is_urgent, now);
         }
     }
 
     /// How long the others must count a claim: for a record admitted at the end of the lease, and
-    /// for any that is out now.
+    /// for any that is out now. With `reclaimAfter` the requests end with the claim instead.
     pub(super) fn claim_lifetime(&self, last_deadline: Option<Time>, now: Time) -> Duration {
         let out = last_deadline.unwrap_or(now).since(now);
-        out.max(LEASE + longest_flight(self.stage.plan()))
+        let plan = self.stage.plan();
+        claim_lifetime(plan).max(out.min(plan.reclaim_after.unwrap_or(out)))
     }
 
     fn profile(&self, demands: Vec<QueueDemand>) -> Profile {
@@ -182,4 +196,9 @@ impl Grant {
             demands,
         }
     }
+}
+
+/// For how long a replica's claim counts, and so for how long its crash locks slots.
+pub fn claim_lifetime(plan: &StagePlan) -> Duration {
+    (LEASE + longest_flight(plan)).min(plan.reclaim_after.unwrap_or(Duration::MAX))
 }

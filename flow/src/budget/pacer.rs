@@ -59,6 +59,11 @@ impl Pacer {
         self.counted_at = now;
     }
 
+    pub(crate) fn refund(&mut self, records: u32, now: Time) {
+        self.tokens = self.tokens(now) + f64::from(records);
+        self.counted_at = now;
+    }
+
     fn tokens(&self, now: Time) -> f64 {
         let earned = now.since(self.counted_at).as_secs_f64() * self.per_second;
         (self.tokens + earned).min(self.capacity)

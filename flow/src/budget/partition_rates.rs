@@ -33,6 +33,12 @@ impl PartitionRates {
         self.pacers.remove(&id);
     }
 
+    pub(super) fn refund(&mut self, id: PartitionId, records: u32, now: Time) {
+        if let Some(pacer) = self.pacers.get_mut(&id) {
+            pacer.refund(records, now);
+        }
+    }
+
     pub(super) fn spend(&mut self, id: PartitionId, records: u32, now: Time) {
         if let Some(pacer) = self.pacers.get_mut(&id) {
             pacer.spend(records, now);

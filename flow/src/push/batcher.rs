@@ -18,7 +18,17 @@ use crate::time::{Time, earliest};
 pub(super) enum Source {
     Lanes,
     Group(GroupBatchId),
-    Retry,
+    Retry(Urgency),
+}
+
+/// What a retry goes before.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Urgency {
+    InTurn,
+    /// Halving ends by itself, and good records wait for it. So it goes before new records.
+    Half,
+    /// It goes before everything, and with nothing else in flight.
+    Alone,
 }
 
 type Offered = Result<Offer<Source>, Wait>;
@@ -38,8 +48,9 @@ pub(super) struct Batcher {
     id: QueueId,
     filling: Filling,
     last_sent: Time,
-    /// Retries and new records alternate, so that neither starves the other.
-    retry_next: bool,
+    /// The records that have been retried since new ones went. The two take turns of a batch's
+    /// size, so that neither starves the other.
+    retried: u32,
 }
 
 impl Batcher {
@@ -48,7 +59,7 @@ impl Batcher {
             id,
             filling: Filling::Empty,
             last_sent: Time::ZERO,
-            retry_next: true,
+            retried: 0,
         }
     }
 
@@ -57,21 +68,31 @@ impl Batcher {
         matches!(self.filling, Filling::Since(_))
     }
 
-    /// The queue's next batch.
+    /// The queue's next batch. While the replica `is_probing`, turns are of one batch of any size.
     pub(super) fn offer(
         &mut self,
         queue: &mut Queue,
+        is_probing: bool,
         budget: &Budget,
         scheduler: &Scheduler,
         now: Time,
     ) -> Offered {
+        queue.raise_size_limit_if_due(now);
         let new = if queue.is_grouped() {
             self.offer_group(queue, budget, scheduler, now)
         } else {
             self.offer_new(queue, budget, scheduler, now)
         };
         match (new, self.offer_retry(queue, budget, scheduler, now)) {
-            (Ok(new), Ok(retry)) => Ok(if self.retry_next { retry } else { new }),
+            (Ok(new), Ok(retry)) => {
+                let is_its_turn = match retry.source {
+                    Source::Retry(Urgency::Alone) => true,
+                    _ if is_probing => self.retried == 0,
+                    Source::Retry(Urgency::Half) => true,
+                    _ => self.retried < queue.plan().batch_size.get(),
+                };
+                Ok(if is_its_turn { retry } else { new })
+            }
             (Ok(offer), Err(_)) | (Err(_), Ok(offer)) => Ok(offer),
             (Err(new), Err(retry)) => Err(new.or(retry)),
         }
@@ -90,7 +111,7 @@ impl Batcher {
     ) -> Option<(PendingBatch, Duration)> {
         let size = offer.max_records;
         let (batch, filled_in) = match offer.source {
-            Source::Retry => (queue.take_retry(size)?, Duration::ZERO),
+            Source::Retry(_) => (queue.take_retry(size)?, Duration::ZERO),
             Source::Group(id) => queue.take_group_batch(id, size, now)?,
             Source::Lanes => {
                 let records = take_in_turns(self.id, size, ordering, queue, budget, scheduler, now);
@@ -106,8 +127,10 @@ impl Batcher {
                 scheduler.charge_partition(id, records.len() as u32, budget, now);
             }
         }
-        self.retry_next = !matches!(offer.source, Source::Retry);
-        if self.retry_next {
+        if matches!(offer.source, Source::Retry(_)) {
+            self.retried = self.retried.saturating_add(batch.records().len() as u32);
+        } else {
+            self.retried = 0;
             self.last_sent = now;
         }
         Some((batch, filled_in.min(queue.plan().batch_timeout)))
@@ -214,7 +237,8 @@ impl Batcher {
         let size = queue.plan().batch_size.get();
         // The limits may have shrunk since it first went.
         queue.fit_next_retry(size);
-        let (due, records) = queue.retries().peek().ok_or(Wait::IDLE)?;
+        let (due, batch) = queue.retries().peek().ok_or(Wait::IDLE)?;
+        let records = batch.records();
         if now < due {
             return Err(Wait::on(Limit::Retry, Some(due)));
         }
@@ -223,13 +247,20 @@ impl Batcher {
         let counts = || by_partition(records).map(|(id, run)| (id, run.len() as u32));
         let max_records =
             affordable(counts(), due + queue.plan().batch_timeout, budget, now)?.min(size);
+        let urgency = if batch.refusals().need_a_try_alone() {
+            Urgency::Alone
+        } else if batch.is_half() && records[0].failures() == 0 {
+            Urgency::Half
+        } else {
+            Urgency::InTurn
+        };
         Ok(Offer {
             queue: self.id,
             records: max_records.min(records.len() as u32),
             max_records,
             waits_until: None,
             starts_at: first_turn(counts(), scheduler),
-            source: Source::Retry,
+            source: Source::Retry(urgency),
         })
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use weir_policy::internal::status::Limit;
 
-use super::batcher::{Batcher, Source};
+use super::batcher::{Batcher, Source, Urgency};
 use super::flight::Flight;
 use super::outcomes::Outcomes;
 use super::waiting::Waiting;
@@ -22,6 +22,8 @@ pub(super) struct Outgoing {
     /// The part of its message timeout that filling it has used up.
     pub(super) filled_in: Duration,
     pub(super) is_probe: bool,
+    /// Whether nothing else may go before its answer.
+    pub(super) must_be_alone: bool,
 }
 
 #[derive(Debug)]
@@ -58,7 +60,7 @@ impl Dispatcher {
             stage: &self.stage,
             backlog,
             batchers: &self.batchers,
-            is_probing: outcomes.blame().health().trouble().is_some(),
+            is_probing: outcomes.blame().trouble().is_some(),
         }
     }
 
@@ -77,7 +79,9 @@ impl Dispatcher {
             }
         }
         // Queues are asked even when nothing may go, since they time their own filling.
-        let (offers, others) = self.collect_offers(backlog, flight, budget, scheduler, now);
+        let is_probing = outcomes.blame().trouble().is_some();
+        let (mut offers, others) =
+            self.collect_offers(backlog, flight, is_probing, budget, scheduler, now);
         if self.stage.plan().suspend {
             return Err(Wait::on(Limit::Suspended, None));
         }
@@ -87,12 +91,18 @@ impl Dispatcher {
         if self.stage.plan().completion.is_some() && !outcomes.completions().is_listening() {
             return Err(Wait::on(Limit::Completion, None));
         }
-        if let Some(pause) = outcomes.blame().health().pause(now) {
+        if let Some(pause) = outcomes.blame().wait(budget.in_flight(), now) {
             return Err(Wait::on(pause.limit, earliest(pause.until, others.until)));
         }
         let waiting = self.waiting(backlog, outcomes);
         if let Some(record) = outcomes.blame().due_probe(backlog, budget.in_flight()) {
             return self.probe(record, &waiting, budget, scheduler, now);
+        }
+        if offers.iter().any(must_be_alone) {
+            if !flight.is_empty() {
+                return Err(Wait::on(Limit::AppBusy, others.until));
+            }
+            offers.retain(must_be_alone);
         }
         if let Some(offer) = scheduler.unlimited(&offers, budget) {
             return self
@@ -122,6 +132,7 @@ impl Dispatcher {
         &mut self,
         backlog: &mut Backlog,
         flight: &Flight,
+        is_probing: bool,
         budget: &Budget,
         scheduler: &Scheduler,
         now: Time,
@@ -129,11 +140,9 @@ impl Dispatcher {
         let mut offers = Vec::new();
         let mut others = Wait::IDLE;
         for (queue, batcher) in self.batchers.iter_mut().enumerate() {
-            match batcher.offer(backlog.queue_mut(queue), budget, scheduler, now) {
-                Ok(offer) if budget.allows_batch(queue, flight.batches_of(queue)) => {
-                    offers.push(offer)
-                }
-                Ok(_) => others = others.or(Wait::on(Limit::Memory, None)),
+            match batcher.offer(backlog.queue_mut(queue), is_probing, budget, scheduler, now) {
+                Ok(offer) if flight.has_connection_for(queue, budget) => offers.push(offer),
+                Ok(_) => others = Wait::on(Limit::MaxInFlight, None).or(others),
                 Err(wait) => others = others.or(wait),
             }
         }
@@ -159,6 +168,7 @@ impl Dispatcher {
             batch,
             filled_in,
             is_probe: false,
+            must_be_alone: must_be_alone(&offer),
         })
     }
 
@@ -186,6 +196,11 @@ impl Dispatcher {
             batch: PendingBatch::of(vec![record]),
             filled_in: Duration::ZERO,
             is_probe: true,
+            must_be_alone: true,
         })
     }
+}
+
+fn must_be_alone(offer: &Offer<Source>) -> bool {
+    matches!(offer.source, Source::Retry(Urgency::Alone))
 }

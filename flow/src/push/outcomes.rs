@@ -7,19 +7,24 @@ use std::time::Duration;
 
 use weir_policy::internal::OnTimeout;
 
+use super::bad_keys::BadKeys;
 use super::blame::Blame;
 use super::completions::Completions;
 use super::dead_letters::{DeadLetters, Letter};
 use super::failing::Failing;
 use super::flight::Sent;
 use super::outbox::Outbox;
+use super::pause::short_pause;
 use super::verdicts::{self, Failed, Rules, Sorted};
-use crate::backlog::{Backlog, Pending, PendingBatch};
+use crate::backlog::{Backlog, Pending, PendingBatch, by_partition};
 use crate::budget::Budget;
 use crate::protocol::{Action, Answer, BatchId, Verdict};
 use crate::record::{PartitionId, RecordId};
 use crate::stage::{QueueId, Stage};
 use crate::time::{Time, doubled, earliest};
+
+/// A longer `retry.maxBackoff` says that the waits matter, as for a service that is away for minutes.
+const MAX_SKIPPED_BACKOFF: Duration = Duration::from_secs(30);
 
 /// What an outcome may touch, and when it comes.
 pub(super) struct Context<'a> {
@@ -33,6 +38,7 @@ pub(super) struct Context<'a> {
 pub(super) struct Outcomes {
     stage: Arc<Stage>,
     blame: Blame,
+    bad_keys: BadKeys,
     failing: Failing,
     completions: Completions,
     dead_letters: DeadLetters,
@@ -43,6 +49,7 @@ impl Outcomes {
         Self {
             stage,
             blame: Blame::default(),
+            bad_keys: BadKeys::default(),
             failing: Failing::default(),
             completions: Completions::default(),
             dead_letters: DeadLetters::default(),
@@ -59,6 +66,7 @@ impl Outcomes {
     }
 
     pub(super) fn unassign(&mut self, id: PartitionId) {
+        self.bad_keys.unassign(id);
         self.failing.unassign(id);
         self.completions.unassign(id);
         self.dead_letters.unassign(id);
@@ -84,33 +92,36 @@ impl Outcomes {
         self.completions.set_listening(is_listening);
     }
 
-    pub(super) fn note_sent(&mut self, id: BatchId, sent: &Sent) {
-        self.blame.note_sent(id, sent.is_probe);
-        if let Some(plan) = self
-            .stage
-            .plan()
-            .completion
-            .as_ref()
-            .filter(|_| !sent.is_probe)
-        {
-            self.completions
-                .expect(sent.batch.records(), &plan.record_id);
+    /// Notes a batch going out, and says whether no other may follow before its answer.
+    pub(super) fn note_sent(
+        &mut self,
+        id: BatchId,
+        batch: &PendingBatch,
+        is_probe: bool,
+        must_be_alone: bool,
+    ) -> bool {
+        if let Some(plan) = self.stage.plan().completion.as_ref().filter(|_| !is_probe) {
+            self.completions.expect(batch.records(), &plan.record_id);
         }
+        self.blame.note_sent(id, is_probe, must_be_alone)
     }
 
     pub(super) fn note_deferral(&mut self) {
-        self.blame.note_deferral();
+        self.blame.note_presence();
     }
 
     /// Takes in the answer to a batch that has just left flight.
     pub(super) fn answer(&mut self, id: BatchId, sent: Sent, answer: Answer, cx: &mut Context<'_>) {
         let (queue, mut batch, now) = (sent.queue, sent.batch, cx.now);
         let retry = &self.stage.plan().retry;
-        self.blame.note_answer(id, &answer, retry, now);
+        self.blame.note_answered(id);
         if sent.is_probe {
             return self.blame.note_probe_answer(&answer, retry, now);
         }
-        let is_alone = batch.records().len() == 1;
+        let is_single = batch.records().len() == 1;
+        if !matches!(answer, Answer::Busy(..)) {
+            batch.refusals_mut().note_other_answer();
+        }
         match answer {
             Answer::Done if self.stage.plan().completion.is_none() => {
                 self.blame.note_success();
@@ -122,35 +133,60 @@ impl Outcomes {
                 self.judge(queue, batch, verdicts, cx);
             }
             Answer::Verdicts(verdicts) => self.judge(queue, batch, verdicts, cx),
-            Answer::Busy(..) | Answer::Absent(_) => cx.backlog.queue_mut(queue).retry(batch, now),
+            Answer::Absent(reason) => {
+                self.blame.note_absent(&reason, retry, now);
+                cx.backlog.queue_mut(queue).retry(batch, now);
+            }
+            Answer::Busy(reason, asked) => {
+                let answer = (reason.as_str(), asked);
+                if !(self.blame).note_busy(&mut batch, sent.is_alone, answer, retry, now) {
+                    cx.backlog.queue_mut(queue).retry(batch, now);
+                } else if is_single {
+                    let record = &mut batch.records_mut()[0];
+                    let due = now + asked.unwrap_or(self.backoff(record.failures()));
+                    if cx.backlog.keeps(record.partition()) {
+                        self.failing.note(record, reason);
+                    }
+                    cx.backlog.queue_mut(queue).retry(batch, due);
+                } else {
+                    self.halve(queue, batch, asked.unwrap_or_default(), cx);
+                }
+            }
             // An app that restarts breaks connections too, so only a second break is suspect.
             Answer::CutOff(_) if !batch.records().iter().all(Pending::was_cut_off) => {
-                batch
-                    .records_mut()
-                    .iter_mut()
-                    .for_each(Pending::note_cut_off);
-                cx.backlog
-                    .queue_mut(queue)
-                    .retry(batch, now + retry.backoff);
+                (batch.records_mut().iter_mut()).for_each(Pending::note_cut_off);
+                (cx.backlog.queue_mut(queue)).retry(batch, now + short_pause(retry));
             }
-            Answer::Rejected(reason) if is_alone => {
+            Answer::Rejected(reason) if is_single => {
                 self.judge(queue, batch, vec![Verdict::DeadLetter(reason)], cx);
             }
             Answer::TooLarge(reason) | Answer::CutOff(reason) | Answer::Failed(reason)
-                if is_alone =>
+                if is_single =>
             {
                 self.judge(queue, batch, vec![Verdict::Retry(reason, None)], cx);
             }
-            Answer::Rejected(_) | Answer::TooLarge(_) => {
-                cx.backlog.queue_mut(queue).retry_in_halves(batch, now);
+            Answer::Rejected(_) => cx.backlog.queue_mut(queue).retry_in_halves(batch, now),
+            Answer::TooLarge(_) => {
+                // The app has done nothing with them.
+                for (id, records) in by_partition(batch.records()) {
+                    cx.budget.refund(id, records.len() as u32, now);
+                }
+                let queue = cx.backlog.queue_mut(queue);
+                queue.note_too_large(&batch, now);
+                queue.retry_in_halves(batch, now);
             }
             Answer::CutOff(reason) | Answer::Failed(reason) => {
-                self.blame
-                    .note_failures([batch.records()], &reason, retry, now);
-                cx.backlog
-                    .queue_mut(queue)
-                    .retry_in_halves(batch, now + retry.backoff);
+                (self.blame).note_failed_batch(&mut batch, &reason, retry, now);
+                self.halve(queue, batch, Duration::ZERO, cx);
             }
+        }
+    }
+
+    /// Takes back a batch that has left flight through no fault of its own, or of the app's.
+    pub(super) fn withdraw(&mut self, id: BatchId, sent: Sent, cx: &mut Context<'_>) {
+        self.blame.note_answered(id);
+        if !sent.is_probe {
+            cx.backlog.queue_mut(sent.queue).retry(sent.batch, cx.now);
         }
     }
 
@@ -191,7 +227,7 @@ impl Outcomes {
                 self.settle(&[record], cx.backlog);
             }
             Some(error) if cx.backlog.keeps(id.0) => {
-                let due = cx.now + self.backoff(&record);
+                let due = cx.now + self.backoff(record.failures());
                 self.failing.note(&mut record, format!("{reason}; {error}"));
                 self.dead_letters.resend_at((record, reason), due);
             }
@@ -215,6 +251,16 @@ impl Outcomes {
         }
     }
 
+    /// The halves wait for at least `wait`.
+    fn halve(&self, queue: QueueId, batch: PendingBatch, mut wait: Duration, cx: &mut Context<'_>) {
+        if !self.blame.has_recent_success() {
+            wait = wait.max(short_pause(&self.stage.plan().retry));
+        }
+        cx.backlog
+            .queue_mut(queue)
+            .retry_in_halves(batch, cx.now + wait);
+    }
+
     /// Acts on a verdict for each record.
     fn judge(
         &mut self,
@@ -236,10 +282,9 @@ impl Outcomes {
         match failed.last() {
             _ if !done.is_empty() => self.blame.note_success(),
             Some(last) => {
-                let each = failed
-                    .iter()
-                    .map(|failed| std::slice::from_ref(&failed.record));
-                (self.blame).note_failures(each, &last.reason, &self.stage.plan().retry, cx.now);
+                let records = failed.iter().map(|failed| &failed.record);
+                let retry = &self.stage.plan().retry;
+                (self.blame).note_failed_records(records, &last.reason, retry, cx.now);
             }
             None => self.blame.note_rejections(),
         }
@@ -320,16 +365,27 @@ impl Outcomes {
                 continue;
             }
             let retry = &self.stage.plan().retry;
-            let is_last =
-                record.attempts() >= retry.attempts.get() - 1 && retry.dead_letter_topic.is_some();
-            let is_charged = self.blame.charges(&record, is_last, evidence);
+            let attempts = record.attempts();
+            let attempts_left = (retry.dead_letter_topic.as_ref())
+                .map(|_| retry.attempts.get().saturating_sub(attempts).max(1));
+            let is_charged = self.blame.charges(&mut record, attempts_left, evidence);
             if is_charged {
                 record.charge_attempt();
             }
-            if is_last && is_charged {
+            if is_charged && attempts_left == Some(1) {
+                self.bad_keys.note_letter(&record, &reason);
                 self.dead_letter((record, reason), cx);
             } else {
-                let due = cx.now + wait.unwrap_or(self.backoff(&record));
+                let is_known = attempts_left.is_some()
+                    && retry.max_backoff <= MAX_SKIPPED_BACKOFF
+                    && self.bad_keys.explains(&record, &reason);
+                let backoff = match (is_known, is_charged) {
+                    (true, true) => Duration::ZERO,
+                    (true, false) => short_pause(retry),
+                    (false, true) => self.backoff(attempts),
+                    (false, false) => self.backoff(record.failures()),
+                };
+                let due = cx.now + wait.unwrap_or(backoff);
                 self.failing.note(&mut record, reason);
                 by_due.entry(due).or_default().push(record);
             }
@@ -344,6 +400,7 @@ impl Outcomes {
     /// Settles records of one queue as done.
     fn settle_done(&mut self, mut records: Vec<Pending>, cx: &mut Context<'_>) {
         self.settle(&records, cx.backlog);
+        self.bad_keys.note_done(&records);
         let count = records.len() as u64;
         if let Some(last) = records.pop() {
             let queue = self.queue_of(&last);
@@ -368,9 +425,10 @@ impl Outcomes {
         }
     }
 
-    fn backoff(&self, record: &Pending) -> Duration {
+    /// The wait after a failure that follows so many others.
+    fn backoff(&self, earlier: u32) -> Duration {
         let retry = &self.stage.plan().retry;
-        doubled(retry.backoff, record.failures(), retry.max_backoff)
+        doubled(retry.backoff, earlier, retry.max_backoff)
     }
 
     fn queue_of(&self, record: &Pending) -> QueueId {

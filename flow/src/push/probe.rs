@@ -1,18 +1,26 @@
-//! A record to probe the app with, for when nothing else is left.
+//! A record to probe the app with.
 
 use std::collections::BTreeSet;
 
 use crate::backlog::Pending;
 use crate::record::PartitionId;
 
+/// How much a probe is wanted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Need {
+    /// Any record that has not failed will do as well, and is no repeat.
+    IfNothingElse,
+    Urgent,
+}
+
 /// The record that last succeeded.
 ///
-/// When all that ordering lets through has failed, no other record can show whether the app works.
-/// This one can, and being the newest success of its key it is safe to repeat.
+/// Any other record may be bad, so only this one's failure shows that the app is down. Being the
+/// newest success of its key it is safe to repeat.
 #[derive(Debug, Default)]
 pub(super) struct Probe {
     record: Option<Pending>,
-    is_needed: bool,
+    need: Option<Need>,
 }
 
 impl Probe {
@@ -22,17 +30,26 @@ impl Probe {
 
     /// The record, if a failure waits to be judged by it.
     pub(super) fn needed(&self) -> Option<&Pending> {
-        self.record.as_ref().filter(|_| self.is_needed)
+        self.record.as_ref().filter(|_| self.need.is_some())
     }
 
-    pub(super) fn set_needed(&mut self, is_needed: bool) {
-        self.is_needed = is_needed;
+    pub(super) fn is_urgent(&self) -> bool {
+        self.has_record() && self.need == Some(Need::Urgent)
+    }
+
+    /// It only ever raises the need.
+    pub(super) fn set_need(&mut self, need: Need) {
+        self.need = self.need.max(Some(need));
+    }
+
+    pub(super) fn note_sent(&mut self) {
+        self.need = None;
     }
 
     /// Notes a success, with its record if that may be sent again.
     pub(super) fn note_success(&mut self, record: Option<Pending>) {
         self.record = record;
-        self.is_needed = false;
+        self.need = None;
     }
 
     pub(super) fn revoke(&mut self, ids: &BTreeSet<PartitionId>) {

@@ -26,7 +26,7 @@ impl Work for Waiting<'_> {
         let (batcher, queue) = (&self.batchers[queue], self.backlog.queue(queue));
         let next_retry = queue.retries().peek();
         let retry = match next_retry {
-            Some((due, records)) if due <= now => records.len() as u64,
+            Some((due, batch)) if due <= now => batch.records().len() as u64,
             _ => 0,
         };
         if batcher.is_filling() {

@@ -77,11 +77,21 @@ pub(super) fn explain(status: &FlowStatus, wait: Limit, stage: &Stage, app: &str
         ),
         Limit::Suspended => "the policy says suspend: true".into(),
         Limit::Draining => format!("handing over, with {} records in flight", status.in_flight),
+        Limit::AppBusy if app.is_empty() => {
+            "a batch that the app keeps refusing waits to be tried alone".into()
+        }
         Limit::AppBusy => format!("the app asked for a pause: {app}"),
         Limit::AppAbsent => format!("the app is absent or miswired: {app}"),
         Limit::AppDown => format!("the app fails every record, so none is charged: {app}"),
         Limit::NoPolicy | Limit::Unknown => String::new(),
     }
+}
+
+pub(super) fn explain_connections(count: u32) -> String {
+    format!(
+        "{count} batches are at the app, and there is no connection for another; raise batch.size, \
+         or the sidecar's limit on open files"
+    )
 }
 
 fn explain_slots(status: &FlowStatus) -> String {

@@ -11,6 +11,8 @@ pub(crate) struct Snapshot {
     pub(crate) app_trouble: Option<Limit>,
     /// What the app last did wrong.
     pub(crate) app_error: String,
+    /// The connections to the app, if no more may be opened.
+    pub(crate) connections_at_limit: Option<u32>,
     pub(crate) failing: Vec<FailingRecord>,
     pub(crate) awaiting_completion: u32,
     pub(crate) buffered_bytes: u64,

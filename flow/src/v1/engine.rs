@@ -107,7 +107,7 @@ impl Engine {
     /// Takes in the ledger's next record. They must come in the log's order, from far enough back
     /// to cover every claim that could be live. Reading some again does no harm.
     pub fn handle_ledger_record(&mut self, value: &[u8], appended: Appended, now: Time) {
-        self.0.handle_ledger_record(value, appended, now);
+        self.0.handle_ledger_record(value, None, appended, now);
     }
 
     /// The claim that gives its share back at once. It must make none after that.

@@ -58,7 +58,10 @@ fn an_extension_ends_with_the_lifetime_of_the_last_confirmed_claim() {
         rig.run(19_000);
         let horizon = 1_000 + 30_000 + LEASE.as_millis() as u64;
         let deadline = extend(&mut rig, id, 30_000).unwrap();
-        assert!((horizon - 250..=horizon).contains(&deadline), "{deadline}");
+        assert!(
+            (horizon - 1_000..=horizon).contains(&deadline),
+            "{deadline}"
+        );
     });
 }
 

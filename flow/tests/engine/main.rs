@@ -5,6 +5,7 @@ mod adaptive;
 mod answers;
 mod app;
 mod batching;
+mod blame;
 mod changes;
 mod completion;
 mod deferral;

@@ -11,7 +11,7 @@ use crate::{engine, recorded};
 const STEP: Duration = Duration::from_millis(10);
 const SECOND: Duration = Duration::from_secs(1);
 
-/// An idle replica of today, whose own claims come straight back.
+/// An idle replica of today, which claims one batch, and whose own claims come straight back.
 struct Replica {
     engine: Engine,
     now: Time,
@@ -78,7 +78,7 @@ fn its_rate_is_taken_for_a_lease_and_its_slots_for_its_lifetime() {
     assert_eq!((silent.slots, silent.rate), (0, Some(1000.0)));
 
     let expired = replica.ledger_after(3 * SECOND);
-    assert_eq!((expired.slots, expired.locked_slots), (20, 0));
+    assert_eq!((expired.slots, expired.locked_slots), (10, 0));
 }
 
 #[test]
@@ -94,7 +94,7 @@ fn its_clean_exit_frees_its_share_at_once() {
     assert_eq!(replica.ledger_after(SECOND).slots, 0);
     replica.read(recorded("ledger/exit.json").as_bytes());
     let alone = replica.ledger_after(LEASE / 2);
-    assert_eq!((alone.replicas, alone.slots), (1, 20));
+    assert_eq!((alone.replicas, alone.slots), (1, 10));
 }
 
 #[test]

@@ -161,6 +161,12 @@ fn check_with_sidecar(stage: &Stage, path: &FieldPath, findings: &mut Findings) 
             "has no effect, since scope: Pod uses no ledger; remove it, or use scope: Stage",
         );
     }
+    if flow.scope == Some(Scope::Pod) && flow.reclaim_after.is_some() {
+        findings.warn(
+            path.field("flowControl.reclaimAfter"),
+            "has no effect, since with scope: Pod a crash locks no slots; remove it",
+        );
+    }
     let is_uncapped = stage.queues.iter().all(Queue::is_bypass);
     for (field, is_written) in [
         ("flowControl.maxInFlight", flow.max_in_flight.is_some()),
@@ -170,6 +176,7 @@ fn check_with_sidecar(stage: &Stage, path: &FieldPath, findings: &mut Findings) 
         ),
         ("flowControl.scope", flow.scope.is_some()),
         ("flowControl.ledgerTopic", flow.ledger_topic.is_some()),
+        ("flowControl.reclaimAfter", flow.reclaim_after.is_some()),
         ("rate", stage.rate.is_some()),
         ("sharing", stage.sharing.is_some()),
     ] {
@@ -228,6 +235,7 @@ fn check_without_sidecar(stage: &Stage, path: &FieldPath, findings: &mut Finding
                 resume_threshold: _,
                 scope,
                 ledger_topic,
+                reclaim_after,
                 completion,
             },
         formats,
@@ -253,6 +261,7 @@ fn check_without_sidecar(stage: &Stage, path: &FieldPath, findings: &mut Finding
         ("sharing", sharing.is_some()),
         ("flowControl.scope", scope.is_some()),
         ("flowControl.ledgerTopic", ledger_topic.is_some()),
+        ("flowControl.reclaimAfter", reclaim_after.is_some()),
         ("flowControl.completion", completion.is_some()),
         ("retry.attempts", attempts.is_some()),
         ("retry.backoff", backoff.is_some()),

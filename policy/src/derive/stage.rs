@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::priority::batch_size;
 use super::timeouts::Budget;
-use super::{completion, hold, ledger, proxy, rate};
+use super::{completion, hold, ledger, proxy, rate, sidecar};
 use crate::plan::checks;
 use crate::plan::stage::{DeliveryPlan, QueuePlan, StagePlan};
 use crate::problem::{FieldPath, Findings};
@@ -67,6 +67,7 @@ impl StageInput<'_> {
             max_in_flight,
             resume_threshold,
             ledger_topic: ledger::topic(stage, &self.path, findings),
+            reclaim_after: stage.flow_control.reclaim_after.map(|after| after.0),
             completion: completion
                 .map(|written| completion::plan(written, self.budget.message_timeout)),
             ordering: stage.ordering.unwrap_or_default(),
@@ -80,6 +81,8 @@ impl StageInput<'_> {
         let path = self.path.field("flowControl.completion");
         checks::completion(&plan, &self.path, &path, findings);
         checks::holds(&plan, &self.path, findings);
+        checks::reclaim_after(&plan, self.path.field("flowControl.reclaimAfter"), findings);
+        sidecar::check(&plan, &self.path, findings);
         plan
     }
 

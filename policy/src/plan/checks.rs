@@ -35,6 +35,17 @@ pub(crate) fn completion(
     }
 }
 
+/// `path` leads to the field.
+pub(crate) fn reclaim_after(stage: &StagePlan, path: FieldPath, findings: &mut Findings) {
+    let http = (stage.delivery.as_ref()).and_then(|delivery| delivery.http.as_ref());
+    let outlasts_requests = http.is_some_and(|http| http.deferred_acks)
+        || stage.completion.is_some()
+        || stage.proxy().is_some();
+    if stage.reclaim_after.is_some() && outlasts_requests {
+        findings.error(path, messages::WORK_OUTLASTS_REQUESTS);
+    }
+}
+
 pub(crate) fn holds(stage: &StagePlan, stage_path: &FieldPath, findings: &mut Findings) {
     let mut holds = stage.queues.iter().flat_map(|queue| &queue.hold);
     if holds.any(|hold| hold.on_expire == OnExpire::DeadLetter)

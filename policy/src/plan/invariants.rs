@@ -6,7 +6,9 @@ use std::time::Duration;
 use super::checks;
 use super::stage::{DeliveryPlan, RunPlan, StagePlan};
 use crate::problem::{FieldPath, Findings, Problems};
-use crate::rules::limits::{MAX_BATCH_BYTES, MAX_COUNT, MAX_PRIORITY, may_dead_letter_on};
+use crate::rules::limits::{
+    MAX_BATCH_BYTES, MAX_COUNT, MAX_PRIORITY, MIN_RECLAIM_MILLIS, may_dead_letter_on,
+};
 use crate::rules::syntax::Syntax;
 use crate::rules::{messages, properties};
 use crate::stable::duration::GoDuration;
@@ -69,6 +71,10 @@ impl Invariants {
         checks::holds(plan, &FieldPath::of("plan"), &mut self.0);
         checks::shares(&plan.queues, &at("queues"), &mut self.0);
         self.ledger(plan);
+        if let Some(after) = plan.reclaim_after {
+            self.duration(at("reclaimAfterMs"), MIN_RECLAIM_MILLIS, after);
+            checks::reclaim_after(plan, at("reclaimAfterMs"), &mut self.0);
+        }
         self.completion(plan);
         let looks_inside = plan.completion.is_some()
             || plan.job.is_some()

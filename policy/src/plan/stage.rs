@@ -36,6 +36,15 @@ pub struct StagePlan {
     /// The topic through which replicas share the cap and the rate; `None` where each replica has
     /// the full limits, and for a ConfigMap-only stage.
     pub ledger_topic: Option<String>,
+    /// How soon others may take the slots of a replica that has gone silent, if that is before its
+    /// records' deadlines.
+    #[serde(
+        rename = "reclaimAfterMs",
+        default,
+        with = "millis::optional",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub reclaim_after: Option<Duration>,
     /// The events that settle accepted records; `None` where the app's answer does.
     pub completion: Option<CompletionPlan>,
     /// Which records may be in flight together.

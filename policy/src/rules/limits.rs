@@ -20,6 +20,9 @@ pub(crate) const MAX_PRIORITY: i32 = 1000;
 /// Far above any gain that settles, and low enough to keep the estimator's sums finite.
 pub(crate) const MAX_GAIN: u8 = 100;
 
+/// Two of the ledger's leases, so that one late claim closes no request.
+pub(crate) const MIN_RECLAIM_MILLIS: u64 = 10_000;
+
 /// Besides success, the statuses that say something about the app or the batch, not a record.
 pub(crate) const RESERVED_STATUSES: [u16; 9] = [401, 403, 404, 405, 413, 429, 502, 503, 504];
 

@@ -26,6 +26,8 @@ pub(crate) const LEDGER_NEEDS_OWN_TOPIC: &str =
 pub(crate) const LEDGER_NEEDS_NAME: &str = "is required, since consumerGroup followed by -weir-ledger is \
     not a legal topic name; set ledgerTopic to at most 249 letters, digits, dots, underscores and \
     hyphens";
+pub(crate) const WORK_OUTLASTS_REQUESTS: &str = "cannot go with deferredAcks, completion or the \
+    proxy, where work goes on with no request open; remove it";
 pub(crate) const LOWER_SHARES: &str = "lower them to at most 100 in all";
 
 pub(crate) const RATE_NEEDS_LIMIT: &str =

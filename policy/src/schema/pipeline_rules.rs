@@ -89,6 +89,13 @@ pub(crate) fn stage() -> Value {
             &format!("a hold or a batch.groupBy {}", messages::NEEDS_HTTP),
         ),
         rule(
+            ".flowControl.reclaimAfter",
+            "!has(self.flowControl) || !has(self.flowControl.reclaimAfter) || !has(self.deliver) \
+             || (has(self.deliver.http) && !has(self.flowControl.completion) \
+             && !(has(self.deliver.http.deferredAcks) && self.deliver.http.deferredAcks))",
+            messages::WORK_OUTLASTS_REQUESTS,
+        ),
+        rule(
             ".consumerGroup",
             "!has(self.deliver) || has(self.consumerGroup)",
             messages::NEEDS_GROUP,

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::pipeline_status::PipelineStatus;
 use super::size::ByteSize;
 use crate::problem::Problems;
-use crate::rules::limits::{MAX_GAIN, MAX_PRIORITY};
+use crate::rules::limits::{MAX_GAIN, MAX_PRIORITY, MIN_RECLAIM_MILLIS};
 use crate::rules::syntax::Syntax;
 use crate::schema::text::{list_of, queue_selector};
 use crate::schema::{manifest, pipeline_rules, shape};
@@ -315,6 +315,11 @@ pub(crate) struct FlowControl {
     /// one, in any Pipeline, share one budget. Defaults to consumerGroup followed by -weir-ledger.
     #[schemars(transform = Syntax::Topic)]
     pub(crate) ledger_topic: Option<String>,
+    /// Frees the slots of a replica that has crashed after this long, and not only after its records'
+    /// deadlines. Set it only if the app stops work when a request's connection closes. At least 10s.
+    #[schemars(transform = Syntax::duration_from(MIN_RECLAIM_MILLIS))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) reclaim_after: Option<GoDuration>,
     /// Keeps a record that the app accepted in flight until an event with its id appears on another
     /// topic. Without it the app's answer settles the record.
     pub(crate) completion: Option<Completion>,

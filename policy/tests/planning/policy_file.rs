@@ -178,3 +178,24 @@ fn a_plan_that_cannot_be_enforced_is_refused_by_field() {
         assert!(message.contains(expected), "{pointer}: {message}");
     }
 }
+
+#[test]
+fn a_plan_with_reclaim_after_requires_it_and_the_first_releases_reader_refuses_it() {
+    use weir_policy::internal as current;
+
+    let spec = with_sidecar("queues: [{topic: a}], flowControl: {reclaimAfter: 30s}");
+    let manifest = format!(
+        "{{apiVersion: weir.dev/v1alpha1, kind: Pipeline, metadata: {{name: p}}, spec: {{{spec}}}}}"
+    );
+    let mut planned = current::plan(&current::Pipeline::from_yaml(&manifest).unwrap()).unwrap();
+    let file = current::PolicyFile::new(planned.stages.remove(0).plan);
+    let text = file.to_json();
+    let json: Value = serde_json::from_str(&text).unwrap();
+    assert_eq!(
+        (&json["formatVersion"], &json["requires"]),
+        (&json!(2), &json!(["reclaimAfter"]))
+    );
+    assert_eq!(current::PolicyFile::parse(text.as_bytes()).unwrap(), file);
+    let refusal = PolicyFile::parse(text.as_bytes()).unwrap_err();
+    assert!(refusal.to_string().contains("reclaimAfter"), "{refusal}");
+}

@@ -158,3 +158,30 @@ fn a_hold_that_cannot_work_as_written_draws_a_warning() {
         ["queues[0].batch.groupBy", "queues[0].hold"]
     );
 }
+
+#[test]
+fn a_poll_interval_that_a_handover_can_outlast_draws_a_warning() {
+    let with_interval = |millis: u32| {
+        let properties =
+            format!("properties: {{max.poll.interval.ms: '{millis}'}}, bootstrapServers");
+        let spec = with_sidecar("queues: [{topic: t}]").replace("bootstrapServers", &properties);
+        plan(&format!("messageTimeout: 10m, {spec}")).warnings
+    };
+    assert!(
+        with_interval(300_000)[0]
+            .to_string()
+            .ends_with("raise it, or remove it")
+    );
+    assert_eq!(with_interval(600_000), []);
+}
+
+#[test]
+fn batches_that_outgrow_the_default_memory_limit_draw_a_warning() {
+    let with_bytes = |bytes| {
+        warned(&with_sidecar(&format!(
+            "queues: [{{topic: t, batch: {{maxBytes: {bytes}}}}}]"
+        )))
+    };
+    assert_eq!(with_bytes("64Mi"), ["queues[0].batch.maxBytes"]);
+    assert_eq!(with_bytes("8Mi"), [""; 0]);
+}

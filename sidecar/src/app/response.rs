@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use hyper::header::RETRY_AFTER;
+use hyper::header::{LOCATION, RETRY_AFTER};
 use hyper::http::response::Parts;
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -59,6 +59,17 @@ pub(super) fn interpret(
         401 | 403..=405 => Answer::Absent(reason()),
         413 => Answer::TooLarge(reason()),
         status if dead_letter_on.contains(&status) => Answer::Rejected(reason()),
+        status @ 300..=399 => Answer::Absent(match head.headers.get(LOCATION) {
+            Some(location) => format!(
+                "HTTP {status}, a redirect to {}; Weir follows none, so set deliver.http.path to where the handler is",
+                excerpt(&String::from_utf8_lossy(location.as_bytes()))
+            ),
+            None => reason(),
+        }),
+        415 => Answer::Absent(format!(
+            "{}; the handler must take application/json",
+            reason()
+        )),
         _ => Answer::Failed(reason()),
     }
 }
@@ -210,13 +221,13 @@ mod tests {
                 Answer::Busy(format!("HTTP {status}"), None)
             );
         }
-        for status in [401, 403, 404, 405] {
+        for status in [302, 401, 403, 404, 405] {
             assert_eq!(
                 answer(status, "", ""),
                 Answer::Absent(format!("HTTP {status}"))
             );
         }
-        for status in [302, 400, 500, 501] {
+        for status in [400, 500, 501] {
             assert_eq!(
                 answer(status, "", ""),
                 Answer::Failed(format!("HTTP {status}"))

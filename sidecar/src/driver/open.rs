@@ -87,7 +87,8 @@ fn open(
     let handles = Handles {
         engine: Arc::new(Mutex::new(engine)),
         clock: Clock::start(),
-        ledger: ledger_topic.map(|topic| Ledger::start(&clients, topic, claim_lifetime, sender)),
+        ledger: ledger_topic
+            .map(|topic| Ledger::start(&clients, topic, &topics, claim_lifetime, sender)),
         wake,
         clients,
         topics,

@@ -1,8 +1,9 @@
-//! How much memory and disk a sidecar may take.
+//! How much memory and disk a sidecar may take, and whose they are.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use rustix::process::{Resource, getrlimit};
 use tokio::sync::Notify;
 use weir_flow::internal::{Engine, Time};
 use weir_policy::internal::StagePlan;
@@ -13,6 +14,9 @@ use crate::random::random_id;
 const BUFFER_MIB: u32 = 32;
 const HOLD_DISK_MIB: u32 = 2048;
 const HOLD_GROUPS: u32 = 100_000;
+
+/// Loopback has about 28,000 ports for connections to one address.
+const MAX_CONNECTIONS: u64 = 16_384;
 
 /// What a sidecar may take of its machine.
 #[derive(Clone, Debug, clap::Args)]
@@ -35,6 +39,10 @@ pub struct Resources {
     #[arg(long, env = "WEIR_HOLD_GROUPS", default_value_t = HOLD_GROUPS, value_name = "COUNT")]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=i32::MAX.into()))]
     hold_groups: u32,
+
+    /// The pod's name in the ledger. The slots that its crashes lock count against its own share
+    #[arg(long, env = "HOSTNAME", value_name = "NAME", hide_env_values = true)]
+    pod_name: Option<String>,
 }
 
 impl Default for Resources {
@@ -44,6 +52,7 @@ impl Default for Resources {
             hold_dir: None,
             hold_disk_mib: HOLD_DISK_MIB,
             hold_groups: HOLD_GROUPS,
+            pod_name: None,
         }
     }
 }
@@ -57,10 +66,19 @@ impl Resources {
     pub(super) fn engine(&self, plan: StagePlan, wake: Arc<Notify>) -> Engine {
         let folder = self.hold_dir.clone().unwrap_or_else(std::env::temp_dir);
         let disk = Scratch::new(folder, wake);
-        Engine::new(plan, random_id(), self.buffer_bytes(), Time::ZERO).with_hold_space(
-            Box::new(disk),
-            u64::from(self.hold_disk_mib) << 20,
-            self.hold_groups,
-        )
+        Engine::new(plan, random_id(), self.buffer_bytes(), Time::ZERO)
+            .with_hold_space(
+                Box::new(disk),
+                u64::from(self.hold_disk_mib) << 20,
+                self.hold_groups,
+            )
+            .with_max_connections(max_connections())
+            .in_pod(self.pod_name.clone())
     }
+}
+
+/// Half of the process's files, so that Kafka and the probes always find some.
+fn max_connections() -> u32 {
+    let files = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+    (files / 2).clamp(1, MAX_CONNECTIONS) as u32
 }

@@ -226,8 +226,9 @@ impl<D: Delivery> Session<D> {
 
 fn handle_ledger_notice(notice: LedgerNotice, turn: &mut Turn<'_>) {
     match notice {
-        LedgerNotice::Record(value, appended) => {
-            turn.engine.handle_ledger_record(&value, appended, turn.now);
+        LedgerNotice::Record(value, offset, appended) => {
+            turn.engine
+                .handle_ledger_record(&value, Some(offset), appended, turn.now);
         }
         // It shows until there is a grant again.
         LedgerNotice::Error(error) => turn.report.set_error(Source::Ledger, error),

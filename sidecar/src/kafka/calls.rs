@@ -6,7 +6,7 @@ use std::time::Duration;
 use rdkafka::client::Client;
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, KafkaResult};
-use rdkafka::types::RDKafkaErrorCode;
+use rdkafka::types::{RDKafkaErrorCode, RDKafkaRespErr};
 use rdkafka::{ClientContext, Offset, TopicPartitionList};
 use weir_flow::internal::member::{Commit, Commits, Position};
 use weir_flow::internal::{PartitionId, TopicId};
@@ -21,6 +21,14 @@ pub(super) const CALL_TIMEOUT: Duration = Duration::from_secs(5);
 pub(super) const POLL_TIMEOUT: Duration = Duration::from_millis(200);
 
 pub(super) const PAUSE_AFTER_ERROR: Duration = Duration::from_secs(1);
+
+/// A broker's error code in words.
+pub(super) fn explain(code: i16) -> String {
+    match RDKafkaRespErr::try_from(i32::from(code)) {
+        Ok(known) => RDKafkaErrorCode::from(known).to_string(),
+        Err(_) => format!("error {code}"),
+    }
+}
 
 pub(super) fn partitions_of(
     client: &Client<impl ClientContext>,

@@ -1,5 +1,7 @@
 //! The ledger's topic: appends this replica's claims, and reads everyone's in order.
 
+mod create;
+mod history;
 mod reader;
 mod topic;
 mod writer;
@@ -14,21 +16,23 @@ use self::reader::Reader;
 use self::topic::LedgerTopic;
 use self::writer::Writer;
 use super::client::Clients;
+use super::topics::Topics;
 
 /// A handle on the thread that keeps the ledger connected. That ends when nobody hears its notices.
 #[derive(Clone)]
 pub(crate) struct Ledger(Arc<Writer>);
 
 impl Ledger {
-    /// `lifetime` is how long this stage's claims live.
+    /// `sources` are the stage's topics, and `lifetime` is the longest that its claims live.
     pub(crate) fn start(
         clients: &Clients,
         topic: &str,
+        sources: &Topics,
         lifetime: Duration,
         notices: Sender<LedgerNotice>,
     ) -> Self {
         let writer = Arc::new(Writer::new(topic));
-        let topic = LedgerTopic::new(clients, topic, lifetime);
+        let topic = LedgerTopic::new(clients, topic, sources, lifetime);
         let reader = Reader::new(clients, topic, writer.clone(), notices);
         std::thread::spawn(|| reader.run());
         Self(writer)

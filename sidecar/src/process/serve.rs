@@ -14,6 +14,7 @@ use weir_policy::internal::status::{EXIT_FAILED, EXIT_UNFINISHED};
 
 use super::drain::{Caller, DrainSocket};
 use super::options::Options;
+use super::panics::exit_on_panic;
 use super::policy::Policy;
 use super::supervisor::supervise;
 use crate::driver::{Ending, JobError, unblock};
@@ -56,6 +57,7 @@ pub fn run_process(
     options: &Options,
 ) -> ExitCode {
     options.start_log();
+    exit_on_panic();
     // With one thread, an answer from /healthz proves that the engine's loop is not stuck.
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()

@@ -5,9 +5,11 @@ mod group;
 mod login;
 mod logs;
 mod metadata;
+mod topics;
 
 pub(crate) use self::call::{Call, request, response};
 pub(crate) use self::group::{FindCoordinator, LeaveGroup};
 pub(crate) use self::login::{ApiVersions, SaslAuthenticate, SaslHandshake};
 pub(crate) use self::logs::{Answer, EpochEnds, Fetch, LogStarts, Names};
 pub(crate) use self::metadata::{Address, Metadata, MetadataResponse};
+pub(crate) use self::topics::CreateTopic;

@@ -17,6 +17,8 @@ pub struct Behavior {
     pub deferral_percent: u8,
     /// It rejects any batch with an offset that is a multiple of this.
     pub rejects_every: Option<NonZeroU32>,
+    /// Whether it stops work when a request's connection closes, and not only at the deadline.
+    pub stops_on_close: bool,
 }
 
 impl Behavior {
@@ -28,6 +30,7 @@ impl Behavior {
             silence_percent: 0,
             deferral_percent: 0,
             rejects_every: None,
+            stops_on_close: false,
         }
     }
 

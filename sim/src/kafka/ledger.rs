@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use fastrand::Rng;
-use weir_flow::internal::{Appended, Time};
+use weir_flow::internal::{Appended, Time, oldest_live_offset};
 
 use crate::events::{Event, EventQueue, Message, random_delay, wall_clock};
 use crate::id::ReplicaId;
@@ -49,6 +49,12 @@ impl LedgerTopic {
         self.records.iter().map(|(value, _)| value.as_slice())
     }
 
+    /// What those come to as Kafka stores and sends them, each in a record batch of its own.
+    pub fn bytes(&self) -> usize {
+        const FRAMING: usize = 70;
+        self.records().map(|value| value.len() + FRAMING).sum()
+    }
+
     /// Sets the longest that one of a replica's appends or reads takes.
     pub fn set_delay(&mut self, replica: ReplicaId, max_delay: Duration) {
         if let Some(connection) = self.connections.get_mut(&replica) {
@@ -76,10 +82,14 @@ impl LedgerTopic {
         self.missing_until = made_again_at;
     }
 
+    /// It reads from the offset that the newest claim to name one names, as a sidecar does.
     pub(crate) fn connect(&mut self, replica: ReplicaId) {
+        let mut newest_first = self.records.iter().enumerate().skip(self.start).rev();
+        let named =
+            newest_first.find_map(|(offset, (value, _))| oldest_live_offset(value, offset as i64));
         let connection = Connection {
             outbox: VecDeque::new(),
-            position: Some(0),
+            position: Some(named.unwrap_or(0) as usize),
             max_delay: DEFAULT_DELAY,
             no_appends_until: Time::ZERO,
             no_reads_until: Time::ZERO,
@@ -140,14 +150,14 @@ impl LedgerTopic {
         connection.map_or(Time::ZERO, |connection| connection.no_reads_until)
     }
 
-    /// The records below `end` that a replica has not read.
-    pub(crate) fn read(&mut self, replica: ReplicaId, end: usize) -> &[(Vec<u8>, Appended)] {
+    /// The records below `end` that a replica has not read, after the offset of the first.
+    pub(crate) fn read(&mut self, replica: ReplicaId, end: usize) -> (i64, &[(Vec<u8>, Appended)]) {
         let connection = self.connections.get_mut(&replica);
         let Some(position) = connection.and_then(|connection| connection.position.as_mut()) else {
-            return &[];
+            return (0, &[]);
         };
         let start = self.start.max(*position);
         *position = start.max(end);
-        &self.records[start..*position]
+        (start as i64, &self.records[start..*position])
     }
 }

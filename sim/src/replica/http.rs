@@ -74,7 +74,7 @@ impl HttpDriver {
                 .set_assignment_lost(stage.consumer_group().is_lost(self.replica));
             self.read(engine, stage, now);
             let output = match engine.poll_action(now) {
-                Some(action) => output_of(action, self.replica, stage),
+                Some(action) => Some(output_of(action, self.replica, stage)),
                 None => {
                     let request = self.member.poll_request(engine, now)?;
                     self.carry_out(request, stage)
@@ -164,7 +164,7 @@ impl HttpDriver {
     }
 }
 
-fn output_of(action: Action, replica: ReplicaId, stage: &Stage) -> Option<Output> {
+fn output_of(action: Action, replica: ReplicaId, stage: &Stage) -> Output {
     let id = |topic, record: &Record| RecordId {
         stage: stage.id(),
         partition: PartitionId {
@@ -173,7 +173,7 @@ fn output_of(action: Action, replica: ReplicaId, stage: &Stage) -> Option<Output
         },
         offset: record.offset(),
     };
-    Some(match action {
+    match action {
         Action::Deliver(batch) => {
             let records = batch
                 .records
@@ -184,8 +184,7 @@ fn output_of(action: Action, replica: ReplicaId, stage: &Stage) -> Option<Output
         }
         Action::Claim(claim) => Output::Claim(claim),
         Action::DeadLetter(letter) => Output::DeadLetter(id(letter.origin.topic, &letter.record)),
-        // The app goes by the deadline, and needs no telling.
-        Action::Abandon(_) => return None,
+        Action::Abandon(batch) => Output::Close(batch),
         other => Output::Violation(ViolationKind::Unexpected(format!("{other:?}"))),
-    })
+    }
 }

@@ -14,6 +14,8 @@ pub(crate) enum Output {
     Deliver(BatchId, Work, Option<Arc<Group>>),
     /// Answers a fetch of the app's own client.
     Fetched(BatchId, Work),
+    /// A request's connection.
+    Close(BatchId),
     Claim(Vec<u8>),
     DeadLetter(RecordId),
     Call(Call),

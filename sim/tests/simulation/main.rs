@@ -1,6 +1,7 @@
 //! Scenarios for the simulation. `WEIR_SEEDS=n` tries more schedules, and `WEIR_SEED=n` only that one.
 #![cfg(test)]
 
+mod crashes;
 mod faults;
 mod lifetimes;
 mod limits;

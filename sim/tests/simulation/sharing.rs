@@ -124,6 +124,8 @@ fn an_urgent_record_on_a_replica_with_no_share_is_quick_when_the_cap_binds() {
 #[test]
 fn an_urgent_record_on_a_replica_with_no_share_is_quick_when_the_rate_binds() {
     assert_urgent_records_are_quick(RATE_200);
+    // What it needs is then a hundredth of the other's share.
+    assert_urgent_records_are_quick("flowControl: {maxInFlight: 1000}, rate: {max: 2000}");
 }
 
 #[test]
@@ -171,9 +173,10 @@ fn a_share_returns_one_lifetime_after_a_crash() {
     let mut sim = busy([BULK, CAP_100], 2, 100);
     sim.run(3_000);
     sim.world.crash(sim.replicas[0]);
-    sim.run(lifetime - 1_500);
+    // Its last claim may be 2 s old.
+    sim.run(lifetime - 3_000);
     let locked = sim.mean_in_flight(1_000);
-    sim.run(800);
+    sim.run(2_300);
     let freed = sim.mean_in_flight(1_000);
     assert!(
         (40..=55).contains(&locked) && freed >= 90,
@@ -218,7 +221,7 @@ fn an_unreachable_ledger_stops_admissions_within_a_lease_until_it_is_back() {
     }
     sim.run(19_000);
     let last = sim.world.deliveries().last().unwrap().at;
-    assert!((at(6_000)..at(2_000) + LEASE).contains(&last), "{last:?}");
+    assert!((at(4_900)..at(2_000) + LEASE).contains(&last), "{last:?}");
     assert_eq!(sim.status(0).limit, Limit::Ledger);
     sim.run(2_000);
     let used = sim.mean_in_flight(1_000);
@@ -255,4 +258,19 @@ fn live_replicas_beside_a_backlog_claim_only_a_few_times_a_second() {
         sim.produce(p(0), 50_000);
         assert_few_claims(sim, limits);
     }
+}
+
+#[test]
+fn a_hundred_replicas_each_read_little_of_the_ledger_and_use_the_cap_under_skew() {
+    let limits = "flowControl: {maxInFlight: 2000, resumeThreshold: 1990}";
+    let mut sim = scenario([BULK, limits], 100, 100, 1_000);
+    (0..100).for_each(|n| sim.produce(p(n), if n < 5 { 40_000 } else { 2_000 }));
+    sim.run(5_000);
+    let before = sim.world.ledger().bytes();
+    let used = sim.mean_in_flight(6_000);
+    let each_second = (sim.world.ledger().bytes() - before) / 6;
+    assert!(
+        each_second <= 30_000 && used >= 1_900,
+        "{each_second} bytes a second, {used} in flight"
+    );
 }

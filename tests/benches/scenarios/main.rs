@@ -5,12 +5,14 @@
 mod adaptive;
 mod allocation;
 mod backfill;
+mod bad_records;
 mod bare;
 mod delay;
 mod drain;
 mod hold;
 mod idle;
 mod latency;
+mod ledger;
 mod lending;
 mod memory;
 mod operator;
@@ -38,7 +40,10 @@ const SCENARIOS: &[(&str, fn())] = &[
     ("delay", delay::run),
     ("idle", idle::run),
     ("allocation", allocation::run),
+    ("bad-records", bad_records::run),
     ("lending", lending::run),
+    ("ledger", ledger::traffic),
+    ("newcomer", ledger::newcomer),
     ("skew", skew::run),
     ("latency", latency::run),
     ("adaptive", adaptive::run),

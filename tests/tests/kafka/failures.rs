@@ -1,12 +1,14 @@
 //! Bad records, and an app in trouble.
 
 use std::collections::BTreeSet;
+use std::process::Command;
 
 use rdkafka::Message;
 use serde_json::json;
 use weir_policy::status::Limit;
 use weir_tests::kafka::{Kafka, Topic, unique};
-use weir_tests::sidecar::Stage;
+use weir_tests::process::binary;
+use weir_tests::sidecar::{Sidecar, Stage};
 use weir_tests::wait::until;
 use weir_tests::worker::{Batch, Reply, Worker};
 
@@ -171,4 +173,51 @@ fn a_dead_letter_is_not_settled_until_its_topic_exists() {
     let dead = Kafka::shared().named_topic(&name, 1, &[]);
     await_commit(&topic, &stage.group, 0, 2);
     assert_eq!(dead.end(0), 1);
+}
+
+#[test]
+fn a_redirect_or_a_refused_media_type_shows_a_miswired_app_and_costs_no_record() {
+    let (topic, dead) = (topic_with(&[5]), topic_with(&[0]));
+    let worker = Worker::start(|_| {
+        let mut reply = Reply::status(307);
+        reply
+            .response
+            .headers_mut()
+            .insert("location", "/orders/".parse().unwrap());
+        reply
+    });
+    let retry = json!({"attempts": 1, "backoff": "10ms", "deadLetterTopic": dead.name});
+    let stage = Stage::new(&topic, worker.port(), json!({"retry": retry}));
+    let sidecar = stage.start();
+    let await_reason = |text: &str| {
+        sidecar.await_status(text, |now| {
+            now.flow.limit == Limit::AppAbsent && now.flow.reason.contains(text)
+        });
+    };
+
+    await_reason("a redirect to /orders/");
+    worker.answer(|_| Reply::status(415));
+    await_reason("must take application/json");
+    worker.answer(|_| Reply::status(200));
+    await_commit(&topic, &stage.group, 0, 5);
+    assert_eq!((worker.accepted().len(), dead.end(0)), (5, 0));
+}
+
+#[test]
+fn connections_to_the_app_leave_files_for_kafka_and_the_probes() {
+    let (topic, worker) = (topic_with(&[1_000]), Worker::start(|_| Reply::held()));
+    let limits =
+        json!({"batch": {"size": 1, "timeout": null}, "flowControl": {"maxInFlight": 5_000}});
+    let stage = Stage::new(&topic, worker.port(), limits);
+    let mut limited = Command::new("prlimit");
+    limited.arg("--nofile=256").arg(binary("weir-sidecar"));
+    let sidecar = Sidecar::spawn(limited.arg("--policy").arg(stage.policy_path()));
+
+    sidecar.await_status("the limit to be named", |now| {
+        now.flow.reason.contains("limit on open files")
+    });
+    assert!(worker.count() <= 128);
+    worker.release();
+    await_commit(&topic, &stage.group, 0, 1_000);
+    assert_eq!(worker.count(), 1_000);
 }

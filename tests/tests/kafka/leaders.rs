@@ -164,3 +164,40 @@ fn each_replica_fetches_from_the_broker_of_its_own_zone() {
         assert_eq!(served, [1, 2, 3].map(|id| id == zone));
     }
 }
+
+#[test]
+fn the_ledger_is_replicated_as_the_stages_topics_are_and_outlasts_a_broker() {
+    let (brokers, _turn) = brokers();
+    let (topic, worker) = (brokers.kafka().replicated_topic(1, 3), willing_worker());
+    topic.fill(0, 20_000);
+    let limits = json!({"flowControl": {"scope": "Stage"}, "rate": {"max": 100}});
+    let stage = stage(&topic, &worker, limits);
+    let sidecar = stage.start();
+    worker.await_accepted(10);
+    let ledger = brokers
+        .kafka()
+        .existing_topic(&format!("{}-weir-ledger", stage.group));
+    assert_eq!(ledger.replicas(0).len(), 3);
+
+    brokers.place(&ledger, 0, &[2, 3, 1]);
+    // More than a lease's worth.
+    brokers.without(2, || worker.await_accepted(worker.count() + 700));
+    assert_eq!(sidecar.status().ledger_error, None);
+}
+
+#[test]
+fn a_ledger_with_fewer_replicas_than_the_stages_topics_is_reported() {
+    let (brokers, _turn) = brokers();
+    let (topic, ledger) = (
+        brokers.kafka().replicated_topic(1, 3),
+        brokers.kafka().topic(1),
+    );
+    let limits = json!({"flowControl": {"scope": "Stage", "ledgerTopic": ledger.name}});
+    let (worker, fix) = (willing_worker(), "raise it to 3");
+    let stage = stage(&topic, &worker, limits);
+    stage.start().await_status("the fix to show", |now| {
+        now.ledger_error
+            .as_ref()
+            .is_some_and(|error| error.ends_with(fix))
+    });
+}

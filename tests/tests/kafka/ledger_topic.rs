@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use serde_json::{Value, json};
 use weir_policy::status::Limit;
+use weir_tests::claims::write_history;
 use weir_tests::kafka::{Kafka, unique};
 use weir_tests::sidecar::{Stage, await_balance};
 use weir_tests::wait::until;
@@ -142,4 +143,37 @@ fn a_newcomer_counts_the_claim_of_a_replica_that_died_before_it_started() {
     });
     worker.await_accepted(100);
     assert_eq!(worker.peak_in_flight(started), 40);
+}
+
+#[test]
+fn a_newcomer_reads_from_the_offset_that_the_claims_name_or_else_all_that_could_be_live() {
+    for (names_offsets, junk_read) in [(true, 0), (false, 1)] {
+        let (topic, ledger, worker) = (topic_with(&[10]), topic_with(&[1]), willing_worker());
+        write_history(&ledger, 3_000, names_offsets);
+        let stage = Stage::new(&topic, worker.port(), limits(&ledger.name));
+        let sidecar = stage.start();
+        let status = sidecar.await_status("a grant", |now| {
+            now.flow
+                .ledger
+                .as_ref()
+                .is_some_and(|ledger| ledger.granted)
+        });
+        let ledger = status.flow.ledger.unwrap();
+        assert_eq!(
+            (ledger.unreadable_records, ledger.replicas),
+            (junk_read, 31)
+        );
+    }
+}
+
+#[test]
+fn a_ledger_that_cannot_be_created_shows_the_brokers_reason() {
+    let (topic, worker, name) = (topic_with(&[1]), willing_worker(), unique("ledger"));
+    Kafka::shared().named_topic(&format!("{name}_a"), 1, &[]);
+    let stage = Stage::new(&topic, worker.port(), limits(&format!("{name}.a")));
+    stage.start().await_status("the reason to show", |now| {
+        now.ledger_error
+            .as_ref()
+            .is_some_and(|error| error.contains("collides with"))
+    });
 }

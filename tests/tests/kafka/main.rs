@@ -7,6 +7,7 @@ mod batching;
 mod budget;
 mod completion;
 mod contract;
+mod crashes;
 mod drain;
 mod extremes;
 mod failures;

@@ -23,11 +23,14 @@ use weir_tests::worker::{Reply, Worker};
 use self::recording::{Recording, weir};
 use crate::{await_commit, willing_worker};
 
-/// The fields of a status whose values depend on timing, ports or wording.
+/// The fields of a status whose values depend on timing, ports, wording, or how many spare slots a
+/// replica holds.
 const VARIES_IN_STATUS: &[&str] = &[
     "revision",
     "reason",
     "share",
+    "slots",
+    "resumeThreshold",
     "usefulReplicas",
     "bufferedBytes",
     "diskBytes",
@@ -35,7 +38,7 @@ const VARIES_IN_STATUS: &[&str] = &[
     "expiresInMs",
 ];
 
-const VARIES_IN_CLAIM: &[&str] = &["replica", "sequence", "least", "most"];
+const VARIES_IN_CLAIM: &[&str] = &["replica", "sequence", "slots", "least", "most"];
 
 const FROM_EARLIEST: &[&str] = &["--from", "Earliest"];
 

@@ -1,6 +1,6 @@
 //! The five rules that keep the replicas' sum inside the budget, whatever each of them aims for.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 use super::claim::{Claim, Limits, Share};
@@ -53,7 +53,10 @@ struct Own {
 #[derive(Debug)]
 pub(super) struct Other {
     pub(super) claim: Claim,
-    pub(super) appended: Appended,
+    appended: Appended,
+    offset: Option<i64>,
+    /// Whether it was written before this replica's first.
+    is_earlier: bool,
     /// Its rate and its demand count until then.
     heard_until: Time,
     /// Its slots count until then.
@@ -62,7 +65,10 @@ pub(super) struct Other {
 
 #[derive(Debug, Default)]
 pub(super) struct Book {
+    pod: Option<String>,
     others: BTreeMap<String, Other>,
+    /// Of the last record read.
+    offset: Option<i64>,
     /// Until then some claim is missing from `others`.
     overflow_until: Time,
     /// Sent and not read back, oldest first.
@@ -77,6 +83,19 @@ pub(super) struct Book {
 impl Book {
     pub(super) fn break_rule(&mut self, rule: Rule) {
         self.broken = Some(rule);
+    }
+
+    pub(super) fn pod(&self) -> Option<&str> {
+        self.pod.as_deref()
+    }
+
+    pub(super) fn set_pod(&mut self, pod: Option<String>) {
+        self.pod = pod;
+    }
+
+    /// Call it before each record is read.
+    pub(super) fn note_offset(&mut self, offset: Option<i64>) {
+        self.offset = offset;
     }
 
     fn keeps(&self, rule: Rule) -> bool {
@@ -129,6 +148,8 @@ impl Book {
             let other = Other {
                 claim,
                 appended,
+                offset: self.offset,
+                is_earlier: self.confirmed.is_none(),
                 heard_until: now + LEASE,
                 expires_at: now + lifetime,
             };
@@ -149,6 +170,10 @@ impl Book {
             other.expires_at =
                 (other.expires_at).min(now + other.claim.lifetime().saturating_sub(age));
         }
+    }
+
+    pub(super) fn has_unconfirmed(&self) -> bool {
+        !self.unconfirmed.is_empty()
     }
 
     pub(super) fn awaits(&self, sequence: u64) -> bool {
@@ -218,6 +243,33 @@ impl Book {
         silent
             .map(|other| other.claim.share.slots)
             .fold(0, u32::saturating_add)
+    }
+
+    /// The most slots that this replica may claim. With what its pod's crashes have locked they make
+    /// an equal share at most, so that a crash loop cannot take the whole cap.
+    pub(super) fn pod_allowance(&self, limits: Limits, now: Time) -> u32 {
+        let is_own_pod = |other: &Other| self.pod.is_some() && other.claim.pod == self.pod;
+        let dead = self.others.values().filter(|other| {
+            (other.is_earlier || other.heard_until <= now)
+                && now < other.expires_at
+                && is_own_pod(other)
+        });
+        let dead = (dead.map(|other| other.claim.share.slots)).fold(0, u32::saturating_add);
+        if dead == 0 {
+            return u32::MAX;
+        }
+        let others = self.heard(now).filter(|other| !is_own_pod(other));
+        let names = others.map(|other| other.claim.pod.as_ref().unwrap_or(&other.claim.replica));
+        let pods = BTreeSet::from_iter(names).len() as u32 + 1;
+        (limits.max_in_flight / pods).saturating_sub(dead)
+    }
+
+    /// The offset of the oldest claim that counts, once the whole log has been read.
+    pub(super) fn oldest_live_offset(&self, now: Time) -> Option<i64> {
+        self.confirmed.filter(|_| self.overflow_until <= now)?;
+        let live = self.others.values().filter(|other| now < other.expires_at);
+        live.map(|other| other.offset)
+            .fold(self.offset, Option::min)
     }
 
     /// The replicas heard from within a lease, in the order of their ids.

@@ -28,6 +28,12 @@ pub(super) struct Claim {
     pub(super) share: Share,
     /// Zero is a clean exit.
     pub(super) lifetime_ms: u64,
+    /// The same after a restart, unlike `replica`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) pod: Option<String>,
+    /// Every claim before this offset is over, or has been replaced.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) oldest_offset: Option<i64>,
     #[serde(flatten)]
     pub(super) profile: Profile,
 }
@@ -91,6 +97,16 @@ impl Profile {
     pub(crate) fn stage(&self) -> &str {
         self.live_group.as_ref().unwrap_or(&self.group)
     }
+
+    pub(super) fn topics(&self) -> impl Iterator<Item = &str> {
+        self.demands.iter().map(|demand| demand.topic.as_str())
+    }
+
+    pub(super) fn limit_slots(&mut self, slots: u32) {
+        for demand in &mut self.demands {
+            demand.slots.max = demand.slots.max.min(slots.into());
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -120,6 +136,20 @@ pub(crate) struct Want {
     pub(crate) min: f64,
     #[serde(rename = "most")]
     pub(crate) max: f64,
+}
+
+impl Want {
+    /// With no more digits than matter, since every replica reads them.
+    pub(crate) fn rounded(min: f64, max: f64) -> Self {
+        let [min, max] = [min, max].map(|figure| (figure * 100.0).ceil() / 100.0);
+        Self { min, max }
+    }
+}
+
+/// The offset from which a new replica must read the ledger, if the record at `offset` says.
+pub fn oldest_live_offset(record: &[u8], offset: i64) -> Option<i64> {
+    // A later one is of a topic that has since been made anew.
+    (Claim::decode(record)?.oldest_offset).filter(|oldest| (0..=offset).contains(oldest))
 }
 
 impl Claim {

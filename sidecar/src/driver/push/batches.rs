@@ -91,7 +91,10 @@ impl Batches {
     }
 
     pub(super) fn abandon(&mut self, id: BatchId) {
-        warn!(batch = id, "the app did not answer by the deadline");
+        warn!(
+            batch = id,
+            "the app did not answer by the deadline, or before its slots were reclaimed"
+        );
         if let Some(in_flight) = self.in_flight.remove(&id) {
             in_flight.request.abort();
         }

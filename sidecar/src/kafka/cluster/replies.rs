@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use rdkafka::types::{RDKafkaErrorCode, RDKafkaRespErr};
 use weir_flow::internal::PartitionId;
 use weir_flow::internal::fetch::{Fetched, Part, Reply};
 
+use crate::kafka::calls::explain;
 use crate::kafka::client::CallError;
 use crate::kafka::logs::ForbiddenTopic;
 use crate::wire::Malformed;
@@ -39,13 +39,6 @@ pub(crate) enum FetchError {
         partition: String,
         source: Malformed,
     },
-}
-
-fn explain(code: i16) -> String {
-    match RDKafkaRespErr::try_from(i32::from(code)) {
-        Ok(known) => RDKafkaErrorCode::from(known).to_string(),
-        Err(_) => format!("error {code}"),
-    }
 }
 
 pub(super) struct Translator<'a> {

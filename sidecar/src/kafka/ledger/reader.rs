@@ -3,29 +3,26 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::consumer::Consumer;
 use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::types::RDKafkaErrorCode;
-use rdkafka::{Message, Offset, Timestamp, TopicPartitionList};
+use rdkafka::{Message, Offset, Timestamp};
 use tokio::sync::mpsc::Sender;
 use weir_flow::internal::{Appended, LEASE};
 
-use super::topic::{LedgerError, LedgerTopic, ShortRetention};
+use super::history;
+use super::topic::{Client, LedgerError, LedgerTopic, Weakness};
 use super::writer::{Refusals, Writer};
-use crate::kafka::calls::{CALL_TIMEOUT, PAUSE_AFTER_ERROR, POLL_TIMEOUT, partitions_of};
-use crate::kafka::client::{Clients, Context, Purpose, Quiet};
-
-/// If nothing was appended lately, this many of the newest records are read instead.
-const TAIL: i64 = 10_000;
-
-type Client = BaseConsumer<Context<Quiet>>;
+use crate::kafka::calls::{PAUSE_AFTER_ERROR, POLL_TIMEOUT, partitions_of};
+use crate::kafka::client::{Clients, Purpose, Quiet};
 
 /// What the reader tells the session.
 pub(crate) enum LedgerNotice {
-    Record(Box<[u8]>, Appended),
+    /// With its offset.
+    Record(Box<[u8]>, i64, Appended),
     Error(LedgerError),
     /// What is unsafe about the topic's settings, if anything.
-    Settings(Option<ShortRetention>),
+    Settings(Option<Weakness>),
 }
 
 pub(super) struct Reader {
@@ -78,16 +75,16 @@ impl Reader {
     fn start(&self, client: &Client) -> KafkaResult<Refusals> {
         let start = match self.next_offset {
             Some(next) => Offset::Offset(next),
-            None => self.start_of_history(client)?,
+            None => history::start(client, &self.topic)?,
         };
-        client.assign(&self.at(start)?)?;
+        client.assign(&self.topic.at(start)?)?;
         let refusals = self.writer.connect(&self.clients)?;
 
         let topic = self.topic.clone();
         let notices = self.notices.clone();
         std::thread::spawn(move || {
             // Nobody is left to tell if the session has ended.
-            let _ = notices.blocking_send(LedgerNotice::Settings(topic.check_retention()));
+            let _ = notices.blocking_send(LedgerNotice::Settings(topic.find_weakness()));
         });
         Ok(refusals)
     }
@@ -104,9 +101,11 @@ impl Reader {
                     };
                     let value = record.payload().unwrap_or_default().into();
                     // A closed channel ends the loop.
-                    let _ = self
-                        .notices
-                        .blocking_send(LedgerNotice::Record(value, appended));
+                    let _ = self.notices.blocking_send(LedgerNotice::Record(
+                        value,
+                        record.offset(),
+                        appended,
+                    ));
                     self.next_offset = Some(record.offset() + 1);
                     read_at = Instant::now();
                     read_error = None;
@@ -117,7 +116,7 @@ impl Reader {
             if let Some(error) = refusals.take() {
                 return Err(error);
             }
-            // This replica's own claims should arrive every second. New clients will
+            // This replica's own claims should arrive within a lease. New clients will
             // not mistake a topic made anew for the old one.
             if read_at.elapsed() > LEASE {
                 partitions_of(client.client(), self.topic.name())?;
@@ -126,22 +125,5 @@ impl Reader {
             }
         }
         Ok(())
-    }
-
-    /// An offset before every claim that could be live.
-    fn start_of_history(&self, client: &Client) -> KafkaResult<Offset> {
-        let since =
-            jiff::Timestamp::now().as_millisecond() - self.topic.history().as_millis() as i64;
-        let found = client.offsets_for_times(self.at(Offset::Offset(since))?, CALL_TIMEOUT)?;
-        match found.elements().first().map(|element| element.offset()) {
-            Some(offset @ Offset::Offset(_)) => Ok(offset),
-            _ => Ok(Offset::OffsetTail(TAIL)),
-        }
-    }
-
-    fn at(&self, offset: Offset) -> KafkaResult<TopicPartitionList> {
-        let mut list = TopicPartitionList::new();
-        list.add_partition_offset(self.topic.name(), 0, offset)?;
-        Ok(list)
     }
 }

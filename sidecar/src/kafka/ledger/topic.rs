@@ -3,22 +3,23 @@
 use std::time::{Duration, Instant};
 
 use futures::executor::block_on;
-use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
+use rdkafka::admin::{AdminClient, AdminOptions, ResourceSpecifier};
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::types::RDKafkaErrorCode as Code;
+use rdkafka::{Offset, TopicPartitionList};
+use tokio::runtime::Handle;
 use tracing::info;
 
+use super::create::{CreateError, create};
 use crate::kafka::calls::{CALL_TIMEOUT, partitions_of};
-use crate::kafka::client::{Clients, Context, Purpose, Quiet};
+use crate::kafka::client::{CallError, Clients, Context, Purpose, Quiet};
+use crate::kafka::topics::Topics;
 
 /// Another stage's claims may live longer than this one's, so at least this much is kept and read.
 const MIN_HISTORY: Duration = Duration::from_secs(3600);
 
-/// Retention deletes only whole segments.
-const SEGMENT_MS: &str = "600000";
-
-const BROKERS_DEFAULT: i32 = -1;
+pub(super) type Client = BaseConsumer<Context<Quiet>>;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum LedgerError {
@@ -33,7 +34,7 @@ pub(crate) enum LedgerError {
     NotCreated {
         topic: String,
         retention: Duration,
-        source: KafkaError,
+        source: CreateError,
     },
 }
 
@@ -51,36 +52,60 @@ fn fix(error: &KafkaError) -> &'static str {
     }
 }
 
+/// What is unsafe about a topic that works.
 #[derive(Debug, thiserror::Error)]
-#[error(
-    "the ledger topic {topic:?} has retention.ms={millis}, so a new replica may miss a dead one's \
-     claim; set it to at least {min_millis}"
-)]
-pub(crate) struct ShortRetention {
-    topic: String,
-    millis: i64,
-    min_millis: i64,
+pub(crate) enum Weakness {
+    #[error(
+        "the ledger topic {topic:?} has retention.ms={millis}, so a new replica may miss a dead one's \
+         claim; set it to at least {min_millis}"
+    )]
+    ShortRetention {
+        topic: String,
+        millis: i64,
+        min_millis: i64,
+    },
+    #[error(
+        "the ledger topic {topic:?} has a replication factor of {replicas}, so the stage stops with a \
+         broker that its own topics can spare; raise it to {wanted}"
+    )]
+    FewReplicas {
+        topic: String,
+        replicas: usize,
+        wanted: usize,
+    },
 }
 
 #[derive(Clone)]
 pub(super) struct LedgerTopic {
     clients: Clients,
     name: String,
+    /// The stage's topics.
+    sources: Topics,
     /// How long this stage's claims live.
     lifetime: Duration,
+    runtime: Handle,
 }
 
 impl LedgerTopic {
-    pub(super) fn new(clients: &Clients, name: &str, lifetime: Duration) -> Self {
+    pub(super) fn new(clients: &Clients, name: &str, sources: &Topics, lifetime: Duration) -> Self {
         Self {
             clients: clients.clone(),
             name: name.to_owned(),
+            sources: sources.clone(),
             lifetime,
+            runtime: Handle::current(),
         }
     }
 
     pub(super) fn name(&self) -> &str {
         &self.name
+    }
+
+    /// Its one partition, at an offset.
+    pub(super) fn at(&self, offset: Offset) -> KafkaResult<TopicPartitionList> {
+        let mut list = TopicPartitionList::new();
+        list.add_partition_offset(&self.name, 0, offset)?;
+        Ok(list)
     }
 
     /// How far back claims could be live, with room for clocks that differ.
@@ -89,18 +114,14 @@ impl LedgerTopic {
     }
 
     /// Creates the topic if it is missing, and waits until `reader` can use it.
-    pub(super) fn ensure(&self, reader: &BaseConsumer<Context<Quiet>>) -> Result<(), LedgerError> {
+    pub(super) fn ensure(&self, reader: &Client) -> Result<(), LedgerError> {
         let look = || partitions_of(reader.client(), &self.name);
         match look() {
             Ok(_) => return Ok(()),
             Err(error) if error.rdkafka_error_code() == Some(Code::UnknownTopicOrPartition) => {}
             Err(error) => return Err(self.unusable(error)),
         }
-        self.create().map_err(|source| LedgerError::NotCreated {
-            topic: self.name.clone(),
-            retention: self.history(),
-            source,
-        })?;
+        self.create(reader)?;
         info!(topic = self.name, "created the ledger topic");
         let deadline = Instant::now() + CALL_TIMEOUT;
         while let Err(error) = look() {
@@ -112,14 +133,29 @@ impl LedgerTopic {
         Ok(())
     }
 
-    /// Finds a retention that would drop live claims.
-    pub(super) fn check_retention(&self) -> Option<ShortRetention> {
+    /// What Weir may not look at is no weakness.
+    pub(super) fn find_weakness(&self) -> Option<Weakness> {
+        let topic = self.name.clone();
         let min_millis = 2 * self.lifetime.as_millis() as i64;
-        let millis = self.retention_ms()?;
-        (0..min_millis).contains(&millis).then(|| ShortRetention {
-            topic: self.name.clone(),
-            millis,
-            min_millis,
+        if let Some(millis) = self
+            .retention_ms()
+            .filter(|ms| (0..min_millis).contains(ms))
+        {
+            return Some(Weakness::ShortRetention {
+                topic,
+                millis,
+                min_millis,
+            });
+        }
+        let reader: Client = self.clients.create(Purpose::Reader, Quiet).ok()?;
+        let replicas = replicas_of(&reader, &topic)?;
+        let wanted = self
+            .replicas_wanted(&reader)
+            .filter(|&wanted| replicas < wanted)?;
+        Some(Weakness::FewReplicas {
+            topic,
+            replicas,
+            wanted,
         })
     }
 
@@ -128,31 +164,48 @@ impl LedgerTopic {
         LedgerError::Unusable { topic, source }
     }
 
-    fn create(&self) -> KafkaResult<()> {
-        let admin = self.admin()?;
-        let retention = self.history().as_millis().to_string();
-        let topic = NewTopic::new(&self.name, 1, TopicReplication::Fixed(BROKERS_DEFAULT))
-            .set("cleanup.policy", "delete")
-            .set("message.timestamp.type", "LogAppendTime")
-            .set("retention.ms", &retention)
-            .set("segment.ms", SEGMENT_MS);
-        match block_on(admin.create_topics([&topic], &options())).map(|mut results| results.pop()) {
-            Ok(Some(Err((_, code)))) if code != Code::TopicAlreadyExists => {
-                Err(KafkaError::AdminOp(code))
+    fn create(&self, reader: &Client) -> Result<(), LedgerError> {
+        let metadata = reader.fetch_metadata(Some(&self.name), CALL_TIMEOUT);
+        let metadata = metadata.map_err(|error| self.unusable(error))?;
+        let brokers = metadata.brokers().iter();
+        let brokers =
+            Vec::from_iter(brokers.map(|each| (each.host().to_owned(), each.port() as u16)));
+        let replicas = (self.replicas_wanted(reader)).and_then(|count| count.try_into().ok());
+        let created = create(
+            &self.clients,
+            &brokers,
+            &self.name,
+            replicas,
+            self.history(),
+        );
+        match self.runtime.block_on(created) {
+            Ok(()) => Ok(()),
+            // A broker without that call may still create a topic that an admin client asks about.
+            Err(CreateError::Call(CallError::Unsupported(_)))
+                if (self.admin())
+                    .is_ok_and(|admin| partitions_of(admin.inner(), &self.name).is_ok()) =>
+            {
+                Ok(())
             }
-            Ok(_) => Ok(()),
-            // A broker without that call may still create a topic that it is asked about.
-            Err(error) => partitions_of(admin.inner(), &self.name)
-                .map(drop)
-                .map_err(|_| error),
+            Err(source) => Err(LedgerError::NotCreated {
+                topic: self.name.clone(),
+                retention: self.history(),
+                source,
+            }),
         }
     }
 
-    /// `None` if Weir may not look, which is no fault.
+    /// The highest replication factor among those of the stage's topics that exist.
+    fn replicas_wanted(&self, client: &Client) -> Option<usize> {
+        let topics = self.sources.all().iter();
+        topics.filter_map(|topic| replicas_of(client, topic)).max()
+    }
+
     fn retention_ms(&self) -> Option<i64> {
         let admin = self.admin().ok()?;
         let topic = ResourceSpecifier::Topic(&self.name);
-        let mut described = block_on(admin.describe_configs([&topic], &options())).ok()?;
+        let options = AdminOptions::new().request_timeout(Some(CALL_TIMEOUT));
+        let mut described = block_on(admin.describe_configs([&topic], &options)).ok()?;
         let settings = described.pop()?.ok()?;
         settings.get("retention.ms")?.value.as_ref()?.parse().ok()
     }
@@ -162,6 +215,12 @@ impl LedgerTopic {
     }
 }
 
-fn options() -> AdminOptions {
-    AdminOptions::new().request_timeout(Some(CALL_TIMEOUT))
+/// The fewest of any partition, since one that is being moved has more.
+fn replicas_of(client: &Client, topic: &str) -> Option<usize> {
+    let metadata = client.fetch_metadata(Some(topic), CALL_TIMEOUT).ok()?;
+    let partitions = metadata
+        .topics()
+        .iter()
+        .flat_map(|topic| topic.partitions());
+    partitions.map(|partition| partition.replicas().len()).min()
 }

@@ -74,6 +74,7 @@ impl Schedule {
             silence_percent: pick(&mut rng, &[0, 3]),
             deferral_percent: pick(&mut rng, &[0, 10]),
             rejects_every: NonZeroU32::new(17).filter(|_| variety == Variety::DeadLetters),
+            stops_on_close: false,
         };
         let mut world = World::new(seed, behavior);
         if let Some(rule) = broken {
@@ -155,7 +156,12 @@ impl Schedule {
         let lasts = ms(pick(rng, &[300, 3_000, 8_000, 25_000]));
         let now = world.now();
         match rng.u8(..16) {
-            0 => world.crash(victim),
+            0 => {
+                world.crash(victim);
+                if lasts < ms(5_000) {
+                    world.restart(victim);
+                }
+            }
             1 => world.freeze(victim, lasts),
             2 => world.stop(victim, ms(pick(rng, &[100, 30_000]))),
             3 | 4 => {

@@ -1,0 +1,139 @@
+//! Creates the ledger's topic, with as much of what it should have as the broker allows.
+//!
+//! It makes the call itself, since rdkafka's drops the broker's reason for a refusal.
+
+use std::time::Duration;
+
+use tracing::warn;
+
+use crate::kafka::calls::explain;
+use crate::kafka::client::{CallError, Clients, Connection, Connector, TlsError};
+use crate::wire::calls::{Address, CreateTopic};
+
+const TOPIC_ALREADY_EXISTS: i16 = 36;
+const INVALID_REPLICATION_FACTOR: i16 = 38;
+const NOT_CONTROLLER: i16 = 41;
+
+/// An invalid setting, an invalid request, and a policy's refusal. Hosted brokers answer all three.
+const OF_A_SETTING: [i16; 3] = [40, 42, 44];
+
+/// Retention deletes only whole segments.
+const SEGMENT_MS: &str = "600000";
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum CreateError {
+    #[error("{}: {reason:?}", explain(*.code))]
+    Refused { code: i16, reason: String },
+    #[error("no broker is the controller")]
+    NoController,
+    #[error(transparent)]
+    Call(#[from] CallError),
+    #[error(transparent)]
+    Tls(#[from] TlsError),
+}
+
+/// With no `replicas` it gets the broker's default.
+pub(super) async fn create(
+    clients: &Clients,
+    brokers: &[Address],
+    name: &str,
+    replicas: Option<i16>,
+    retention: Duration,
+) -> Result<(), CreateError> {
+    let retention = retention.as_millis().to_string();
+    // The last can be spared most easily.
+    let settings = [
+        ("cleanup.policy", "delete"),
+        ("message.timestamp.type", "LogAppendTime"),
+        ("retention.ms", &retention),
+        ("segment.ms", SEGMENT_MS),
+    ];
+    let mut call = CreateTopic {
+        name,
+        replicas,
+        settings: &settings,
+    };
+    loop {
+        let error = match ask_controller(clients, brokers, &call).await? {
+            (0 | TOPIC_ALREADY_EXISTS, _) => return Ok(()),
+            (code, reason) => {
+                let error = CreateError::Refused { code, reason };
+                let Some(lesser) = lesser(call, code) else {
+                    return Err(error);
+                };
+                call = lesser;
+                error
+            }
+        };
+        warn!("the broker refuses the ledger topic {name:?} ({error}); asking for less");
+    }
+}
+
+/// What to try after a refusal.
+fn lesser(call: CreateTopic<'_>, code: i16) -> Option<CreateTopic<'_>> {
+    let (replicas, settings) = match (call.replicas, call.settings) {
+        // Some broker is away.
+        (Some(count @ 2..), settings) if code == INVALID_REPLICATION_FACTOR => {
+            (Some(count - 1), settings)
+        }
+        (replicas, [others @ .., _]) if OF_A_SETTING.contains(&code) => (replicas, others),
+        (Some(_), []) if OF_A_SETTING.contains(&code) => (None, call.settings),
+        _ => return None,
+    };
+    Some(CreateTopic {
+        replicas,
+        settings,
+        ..call
+    })
+}
+
+/// With KRaft any broker passes the call on.
+async fn ask_controller(
+    clients: &Clients,
+    brokers: &[Address],
+    call: &CreateTopic<'_>,
+) -> Result<(i16, String), CreateError> {
+    let connector = Connector::new(clients)?;
+    let mut error = CreateError::NoController;
+    for address in brokers {
+        let ask = async {
+            Connection::open(&connector, address)
+                .await?
+                .call(call)
+                .await
+        };
+        match ask.await {
+            Ok((NOT_CONTROLLER, _)) => {}
+            Ok(answer) => return Ok(answer),
+            Err(failure) => error = failure.into(),
+        }
+    }
+    Err(error)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn tries(code: i16) -> Vec<(Option<i16>, usize)> {
+        let first = CreateTopic {
+            name: "ledger",
+            replicas: Some(3),
+            settings: &[("a", "1"), ("b", "2")],
+        };
+        let calls = std::iter::successors(Some(first), |&call| lesser(call, code));
+        calls
+            .map(|call| (call.replicas, call.settings.len()))
+            .collect()
+    }
+
+    #[test]
+    fn it_gives_up_only_what_the_refusal_can_be_about() {
+        assert_eq!(
+            tries(44),
+            [(Some(3), 2), (Some(3), 1), (Some(3), 0), (None, 0)]
+        );
+        assert_eq!(tries(38), [(Some(3), 2), (Some(2), 2), (Some(1), 2)]);
+        assert_eq!(tries(29), [(Some(3), 2)]);
+    }
+}

@@ -1,0 +1,37 @@
+//! A sidecar that had lost one of its threads would answer its probes, and do only part of its work.
+
+/// As Rust's own for a panic of the main thread.
+const EXIT_PANICKED: i32 = 101;
+
+pub(super) fn exit_on_panic() {
+    let print = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        print(panic);
+        std::process::exit(EXIT_PANICKED);
+    }));
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use super::*;
+
+    const IS_CHILD: &str = "WEIR_TEST_PANIC";
+
+    #[test]
+    fn a_panic_of_any_thread_ends_the_process() {
+        if std::env::var_os(IS_CHILD).is_some() {
+            exit_on_panic();
+            let _ = std::thread::spawn(|| panic!("on purpose")).join();
+            std::process::exit(0);
+        }
+        let mut child = Command::new(std::env::current_exe().unwrap());
+        child
+            .args(["--nocapture", "a_panic_of_any_thread"])
+            .env(IS_CHILD, "1");
+        let output = child.output().unwrap();
+        assert_eq!(output.status.code(), Some(EXIT_PANICKED));
+        assert!(String::from_utf8_lossy(&output.stderr).contains("on purpose"));
+    }
+}
