@@ -202,7 +202,14 @@ impl Budget {
         };
         if self.grant.ledger().is_some()
             && (shortage.of_slots || shortage.of_rate)
-            && (self.demands).note_shortage(queue, shortage, work, &self.in_flight, now)
+            && (self.demands).note_shortage(
+                queue,
+                shortage,
+                self.grant.limits(),
+                work,
+                &self.in_flight,
+                now,
+            )
         {
             self.announce(work, now);
             self.grant_wait_until = now + GRANT_WAIT;

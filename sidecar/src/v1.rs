@@ -57,7 +57,7 @@ pub enum DrainError {
 pub struct Monitor(telemetry::Monitor);
 
 impl Monitor {
-    /// The status, at most a fifth of a second old.
+    /// The status, at most a fifth of a second old for each thousand partitions.
     pub fn status(&self) -> SidecarStatus {
         self.0.status().into()
     }

@@ -41,6 +41,7 @@ impl Demands {
         &mut self,
         queue: QueueId,
         shortage: Shortage,
+        limits: Limits,
         work: &dyn Work,
         in_flight: &InFlight,
         now: Time,
@@ -49,6 +50,14 @@ impl Demands {
             return false;
         };
         usage.note_shortage(shortage);
+        let whole = Usable {
+            slots: limits.max_in_flight.into(),
+            rate: limits.max_rate.unwrap_or(0.0),
+        };
+        // What follows looks at every partition, and this is called for every batch.
+        let Some(shortage) = usage.worth_asking(shortage, whole) else {
+            return false;
+        };
         let usable = self.usable(queue, work, in_flight, now);
         self.usage[&queue].has_outgrown(usable, shortage)
     }

@@ -59,6 +59,13 @@ impl Usage {
         self.windows[0].shortage.of_rate |= shortage.of_rate;
     }
 
+    /// The part of a shortage for which it has not yet asked for the whole budget.
+    pub(super) fn worth_asking(&self, shortage: Shortage, whole: Usable) -> Option<Shortage> {
+        let of_slots = shortage.of_slots && self.announced.slots < whole.slots;
+        let of_rate = shortage.of_rate && self.announced.rate < whole.rate;
+        (of_slots || of_rate).then_some(Shortage { of_slots, of_rate })
+    }
+
     /// Whether it is short of something, and could use much more of that than it has asked for.
     pub(super) fn has_outgrown(&self, usable: Usable, shortage: Shortage) -> bool {
         (shortage.of_slots && usable.slots > self.announced.slots * HEADROOM)

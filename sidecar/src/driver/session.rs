@@ -122,8 +122,10 @@ impl<D: Delivery> Session<D> {
         let is_drained = self.delivery.is_drained(&mut turn);
         self.lag
             .measure_if_due(&engine, |id| self.delivery.known_log(id), now);
-        if is_tick || is_drained {
+        if is_drained {
             self.report.publish(&mut engine, now);
+        } else if is_tick {
+            self.report.publish_if_due(&mut engine, now);
         }
         if is_drained && let Some(ending) = self.shutdown.take() {
             return Next::Leave(ending);

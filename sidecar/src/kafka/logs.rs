@@ -168,9 +168,19 @@ impl LogReader {
     }
 
     fn ranges(&self, owned: &[PartitionId]) -> KafkaResult<Vec<(PartitionId, Range<i64>)>> {
-        if owned.is_empty() {
-            return Ok(Vec::new());
+        // librdkafka's work for one call grows with the square of its partitions.
+        const MAX_PER_CALL: usize = 400;
+        let mut ranges = Vec::with_capacity(owned.len());
+        for ids in owned.chunks(MAX_PER_CALL) {
+            ranges.extend(self.ranges_in_one_call(ids)?);
         }
+        Ok(ranges)
+    }
+
+    fn ranges_in_one_call(
+        &self,
+        owned: &[PartitionId],
+    ) -> KafkaResult<Vec<(PartitionId, Range<i64>)>> {
         // One request a broker, where `fetch_watermarks` would make two a partition.
         let offsets = |which: Offset| {
             let list = self.topics.list_at(owned, which)?;

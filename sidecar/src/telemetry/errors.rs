@@ -29,10 +29,11 @@ pub(crate) enum Source {
 /// The first of these that has an error is the status's `kafkaError`.
 const OF_KAFKA: [Source; 7] = [
     Source::Lag,
+    // A topic that may not be read may not be committed either, and only this says what to allow.
+    Source::Fetch,
     Source::Commit,
     Source::Completion,
     Source::GroupAcl,
-    Source::Fetch,
     Source::Job,
     Source::CommitMetadata,
 ];

@@ -44,7 +44,7 @@ impl Default for Monitor {
 }
 
 impl Monitor {
-    /// The status, at most a fifth of a second old.
+    /// The status, at most a fifth of a second old for each thousand partitions.
     pub fn status(&self) -> SidecarStatus {
         self.status.lock().clone()
     }

@@ -14,11 +14,15 @@ use super::monitor::Monitor;
 
 const FAILURE_LOG_INTERVAL: Duration = Duration::from_secs(5);
 
+/// Building the status of thousands of partitions would be most of an idle sidecar's work.
+const PAUSE_FOR_EACH_PARTITION: Duration = Duration::from_micros(200);
+
 pub(crate) struct Report {
     monitor: Monitor,
     errors: Errors,
     is_kafka_unreachable: bool,
     logged: Logged,
+    publish_from: Time,
 }
 
 /// What the log has been told, so that it is not told again.
@@ -37,6 +41,7 @@ impl Report {
             errors: Errors::default(),
             is_kafka_unreachable: false,
             logged: Logged::default(),
+            publish_from: Time::ZERO,
         }
     }
 
@@ -58,6 +63,12 @@ impl Report {
         });
     }
 
+    pub(crate) fn publish_if_due(&mut self, engine: &mut Engine, now: Time) {
+        if self.publish_from <= now {
+            self.publish(engine, now);
+        }
+    }
+
     /// Renews the status and the counters.
     pub(crate) fn publish(&mut self, engine: &mut Engine, now: Time) {
         for (topic, tally) in engine.take_tallies() {
@@ -71,6 +82,7 @@ impl Report {
             }
         }
         let mut flow = engine.status(now);
+        self.publish_from = now + PAUSE_FOR_EACH_PARTITION * flow.partitions.len() as u32;
         self.explain_unassigned(&mut flow);
         self.observe(&flow);
         self.monitor.update(|status| {

@@ -65,7 +65,7 @@ fn large_backlog() -> (Topic, usize) {
 
 /// The same number of records in few partitions and in many.
 pub(crate) fn partitions() {
-    const RECORDS: usize = 6_000_000;
+    const RECORDS: usize = 4_500_000;
     let [few, many] = [32, 3_000].map(|count| backlog(&vec![RECORDS / count; count]));
     let [of_few, of_many] = in_turns(3, [(Weir, &few, RECORDS), (Weir, &many, RECORDS)]);
     print(&[("32 partitions", of_few), ("3,000 partitions", of_many)]);
