@@ -36,16 +36,17 @@ fn measure(name: &str, topic: &Topic) {
 
 pub(crate) fn run() {
     println!("| Backlog | Bare loop, MiB | Weir, MiB |\n|---|---|---|");
+    for ratio in [16, 67, 400] {
+        let topic = Kafka::shared().topic(64).with_batches("zstd", 1_000_000);
+        topic.produce_to_each(64, &compressible(8_000, 1_000, ratio));
+        measure(&format!("zstd, 1 letter in {ratio} random"), &topic);
+    }
+    // Last, since deleting so many partitions keeps the broker busy for long.
     for (partitions, records) in [(32, 400_000), (32, 4_000_000), (3_000, 1_500_000)] {
         let topic = backlog(&vec![records / partitions; partitions]);
         measure(
             &format!("{records} records in {partitions} partitions"),
             &topic,
         );
-    }
-    for ratio in [16, 67, 400] {
-        let topic = Kafka::shared().topic(64).with_batches("zstd", 1_000_000);
-        topic.produce_to_each(64, &compressible(8_000, 1_000, ratio));
-        measure(&format!("zstd, 1 letter in {ratio} random"), &topic);
     }
 }

@@ -76,7 +76,8 @@ pub(crate) fn partitions() {
 pub(crate) fn peer() {
     const SMALL: usize = 2_000_000;
     let spread = (backlog(&[RECORDS / PARTITIONS; PARTITIONS]), SMALL);
-    let hot = (backlog(&all_in_one()), SMALL);
+    // The peer would take minutes for as many.
+    let hot = (backlog(&all_in_one()), SMALL / 10);
     for (name, (topic, records)) in [
         ("Spread", spread),
         ("In one partition", hot),
