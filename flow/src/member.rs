@@ -253,10 +253,9 @@ impl Member {
             now,
         );
         self.requests.extend(begun);
-        let finished = self
-            .handover
-            .finish(engine, &mut self.committer, &self.start_rule, now);
-        self.requests.extend(finished);
+        let notices = (self.handover).unassign(engine, &mut self.committer, &self.start_rule, now);
+        self.requests.extend(notices);
+        self.requests.extend(self.handover.finish(&self.committer));
     }
 
     fn advance_commits(&mut self, engine: &Engine, now: Time) {

@@ -84,6 +84,10 @@ impl Committer {
         !self.is_committing && ids.iter().all(|&id| self.uncommitted(engine, id).is_none())
     }
 
+    pub(super) fn is_committing(&self) -> bool {
+        self.is_committing
+    }
+
     pub(super) fn next_deadline(&self) -> Option<Time> {
         (!self.is_committing).then_some(self.due.max(self.paused_until))
     }

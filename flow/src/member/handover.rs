@@ -57,6 +57,8 @@ enum Step {
     Draining(BTreeSet<PartitionId>),
     /// None are, and they wait for their last commit until then.
     Committing(BTreeSet<PartitionId>, Time),
+    /// They have gone, and the group has yet to hear of it.
+    Unassigned(BTreeSet<PartitionId>),
 }
 
 impl Handover {
@@ -105,7 +107,7 @@ impl Handover {
     }
 
     /// Takes partitions that go as far as they can now: drained, committed, and then unassigned.
-    pub(super) fn finish(
+    pub(super) fn unassign(
         &mut self,
         engine: &mut Engine,
         committer: &mut Committer,
@@ -135,7 +137,6 @@ impl Handover {
         }
 
         let ids = std::mem::take(ids);
-        self.step = Step::Idle;
         for &id in &ids {
             debug_assert!(engine.is_drained(id), "nothing revoked goes out again");
             committer.unassign(id, engine.checkpoint(id));
@@ -144,11 +145,26 @@ impl Handover {
         if !ids.is_empty() {
             requests.push(Request::Report(Notice::Unassigned(ids.clone())));
         }
-        if matches!(self.rebalances.front(), Some(Rebalance::Revoke(asked)) if *asked == ids) {
-            self.rebalances.pop_front();
-            requests.push(Request::AcceptRevocation(ids));
-        }
+        self.step = Step::Unassigned(ids);
         requests
+    }
+
+    /// Ends the handover of unassigned partitions, and accepts the revocation that asked for it.
+    ///
+    /// A member that has lost its place then joins anew. Were a commit refused during that,
+    /// librdkafka would drop its new id, and the group would wait a session timeout for that id.
+    pub(super) fn finish(&mut self, committer: &Committer) -> Option<Request> {
+        let Step::Unassigned(ids) = &mut self.step else {
+            return None;
+        };
+        if self.is_lost && committer.is_committing() {
+            return None;
+        }
+        let ids = std::mem::take(ids);
+        self.step = Step::Idle;
+        self.rebalances
+            .pop_front_if(|next| matches!(next, Rebalance::Revoke(asked) if *asked == ids))?;
+        Some(Request::AcceptRevocation(ids))
     }
 
     pub(super) fn accept_assignment(&mut self) {

@@ -2,7 +2,7 @@
 
 use super::kafka::{Kafka, commit, p};
 use super::rig::{Rig, ids, plan};
-use crate::member::{Cause, Notice, Rebalance};
+use crate::member::{Cause, Notice, Rebalance, Request};
 
 #[test]
 fn a_partition_starts_at_its_commit_or_else_at_its_first_record() {
@@ -142,6 +142,24 @@ fn lost_partitions_wait_for_the_app_but_for_no_commit() {
     assert_eq!(rig.notices[1], Notice::LastCommitMissed);
     assert_eq!(rig.accepted, [Rebalance::Revoke(ids(&[0, 1]))]);
     assert_eq!(rig.kafka.commit_calls, 0);
+}
+
+#[test]
+fn a_member_that_has_lost_its_partitions_joins_again_only_when_no_commit_is_out() {
+    let mut rig = Rig::busy();
+    rig.is_slow = true;
+    rig.settle(0, 0..2);
+    rig.settle(1, 0..2);
+    rig.run(500);
+    assert!(matches!(rig.unanswered[..], [Request::Commit(_)]));
+
+    rig.member.set_assignment_lost(true);
+    rig.revoke(&[0, 1]);
+    rig.run(20_000);
+    assert_eq!((rig.assigned(), &rig.accepted), (vec![], &vec![]));
+    rig.kafka.is_down = true;
+    rig.catch_up();
+    assert_eq!(rig.accepted, [Rebalance::Revoke(ids(&[0, 1]))]);
 }
 
 #[test]
