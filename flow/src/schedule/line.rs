@@ -32,8 +32,8 @@ pub(super) struct Line {
 impl Line {
     /// It stands in the line until [`Self::set_waiting`] says otherwise.
     pub(super) fn assign(&mut self, id: PartitionId) {
-        let turn = self.turns.entry(id).or_default();
-        self.waiting.insert(Place::of(id, turn));
+        self.turns.entry(id).or_default();
+        self.set_waiting(id, true);
     }
 
     pub(super) fn unassign(&mut self, id: PartitionId) {
@@ -42,9 +42,11 @@ impl Line {
     }
 
     pub(super) fn set_waiting(&mut self, id: PartitionId, is_waiting: bool) {
-        let Some(turn) = self.turns.get(&id) else {
+        let Some(turn) = (self.turns.get_mut(&id)).filter(|turn| turn.is_waiting() != is_waiting)
+        else {
             return;
         };
+        turn.set_waiting(is_waiting);
         if is_waiting {
             self.waiting.insert(Place::of(id, turn));
         } else {
@@ -71,10 +73,10 @@ impl Line {
         let Some(turn) = self.turns.get_mut(&id) else {
             return;
         };
-        let was_waiting = self.waiting.remove(&Place::of(id, turn));
+        self.waiting.remove(&Place::of(id, turn));
         turn.charge(records, clock);
         self.latest = self.latest.max(turn.starts_at(0.0));
-        if was_waiting {
+        if turn.is_waiting() {
             self.waiting.insert(Place::of(id, turn));
         }
     }
@@ -82,11 +84,11 @@ impl Line {
     /// Has `restart` change each turn, in the order of their partitions.
     pub(super) fn restart(&mut self, mut restart: impl FnMut(&mut Turn)) {
         self.latest = 0.0;
-        for turn in self.turns.values_mut() {
+        let places = self.turns.iter_mut().filter_map(|(&id, turn)| {
             restart(turn);
             self.latest = self.latest.max(turn.starts_at(0.0));
-        }
-        let ids = self.waiting.iter().map(|place| place.partition());
-        self.waiting = ids.map(|id| Place::of(id, &self.turns[&id])).collect();
+            turn.is_waiting().then(|| Place::of(id, turn))
+        });
+        self.waiting = places.collect();
     }
 }

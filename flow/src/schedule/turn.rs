@@ -14,6 +14,7 @@ pub(crate) struct Turn {
     /// The fraction of a record that the allocator's rounding owes it.
     carry: f64,
     served: u64,
+    is_waiting: bool,
 }
 
 impl Turn {
@@ -28,6 +29,15 @@ impl Turn {
     /// All the records that it has been charged for.
     pub(crate) fn served(&self) -> u64 {
         self.served
+    }
+
+    /// Whether its partition has records for it.
+    pub(super) fn is_waiting(&self) -> bool {
+        self.is_waiting
+    }
+
+    pub(super) fn set_waiting(&mut self, is_waiting: bool) {
+        self.is_waiting = is_waiting;
     }
 
     /// The lowest goes next. Never before the clock, so an idle partition hoards nothing.
