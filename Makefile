@@ -2,6 +2,8 @@
 
 # Every target builds the same set of crates and features, so dependencies compile once.
 EVERYTHING = --locked --workspace --all-features
+# As `cargo test` builds, which then has nothing left to do.
+BUILD = cargo build $(EVERYTHING) --profile test
 TOOLS = $(shell scripts/tools.sh)/bin
 GO = GOROOT= GOTOOLCHAIN=local CGO_ENABLED=0 $(TOOLS)/go
 TARGET = $(or $(CARGO_TARGET_DIR),target)
@@ -35,7 +37,7 @@ test: test-services
 # With etcd, kube-apiserver and Apache Kafka on loopback.
 # The tests mostly wait, so more of them run at once than there are cores.
 test-services:
-	cargo build $(EVERYTHING) --bins --examples --tests
+	$(BUILD) --bins --examples --tests
 	$(GO) -C tests/clients/go build -o $(abspath $(TARGET))/debug/ ./...
 	scripts/java-client.sh google > /dev/null
 	PATH=$(TOOLS):$$PATH npm --prefix tests/clients/kafkajs --silent ci
@@ -44,7 +46,7 @@ test-services:
 
 # With real pods, in a one-node cluster.
 test-cluster: dev-images
-	cargo build $(EVERYTHING) --test cluster
+	$(BUILD) --test cluster
 	scripts/with-cluster.sh $(TESTED:%=$(TARGET)/debug/images/%.tar) -- \
 		cargo test $(EVERYTHING) --test cluster -- --test-threads 1 $(ONLY)
 	$(if $(ONLY),,$(EXAMPLE) scripts/cluster/check-example.sh)
@@ -55,7 +57,7 @@ cluster: dev-images
 
 dev-images:
 	@scripts/cluster/requirements.sh
-	cargo build $(EVERYTHING) --bins --examples
+	$(BUILD) --bins --examples
 	@$(call pack,$(TARGET)/debug/images,$(addprefix $(TARGET)/debug/,$(TESTED) examples/worker))
 
 # Formatting, linters and types. That crds/ is current is a test.
@@ -98,26 +100,26 @@ test-upgrade:
 test-flux:
 	$(GO) -C tests/clients/flux vet ./...
 	$(GO) -C tests/clients/flux build -o $(abspath $(TARGET))/debug/ ./...
-	cargo build $(EVERYTHING) --bin weir-operator --test flux
+	$(BUILD) --bin weir-operator --test flux
 	scripts/with-services.sh cargo test $(EVERYTHING) --test flux -- --test-threads 4 $(ONLY)
 
 # OpenTelemetry's own Collector takes the sidecar's spans. It is as slow to compile and to vet.
 test-collector:
 	$(GO) -C tests/clients/collector vet ./...
 	$(GO) -C tests/clients/collector build -o $(abspath $(TARGET))/debug/ ./...
-	cargo build $(EVERYTHING) --bin weir-sidecar --test collector
+	$(BUILD) --bin weir-sidecar --test collector
 	scripts/with-services.sh cargo test $(EVERYTHING) --test collector -- --test-threads 4 $(ONLY)
 
 # Confluent's serializers write records, and Apicurio Registry keeps their schemas.
 test-registry:
-	cargo build $(EVERYTHING) --bin weir-sidecar --test registry
+	$(BUILD) --bin weir-sidecar --test registry
 	scripts/with-registry.sh scripts/with-services.sh cargo test $(EVERYTHING) --test registry
 
 # The chart, and the tests that use an API server, on the oldest Kubernetes that the chart allows.
 # It has no pod-level resources.
 WITH_API_SERVER = --test kubernetes --test integrations --test end_to_end
 test-oldest-kubernetes:
-	cargo build $(EVERYTHING) --bins --examples $(WITH_API_SERVER)
+	$(BUILD) --bins --examples $(WITH_API_SERVER)
 	scripts/check-oldest-kubernetes.sh cargo test $(EVERYTHING) $(WITH_API_SERVER) --no-fail-fast -- \
 		--test-threads 4 --skip pod_level $(ONLY)
 
@@ -129,7 +131,7 @@ chaos: chaos-soak chaos-large
 
 # A million records through seeded faults, without tenants and then with. `make test` has one round of the first seven.
 chaos-soak:
-	cargo build $(EVERYTHING) --bins --test chaos
+	$(BUILD) --bins --test chaos
 	WEIR_CHAOS_ROUNDS=$(or $(ROUNDS),7) WEIR_SEED=$(or $(SEED),$$$$) \
 		scripts/with-services.sh cargo test $(EVERYTHING) --test chaos -- --include-ignored --nocapture --skip large::
 
@@ -170,7 +172,7 @@ chart:
 	$(TOOLS)/helm package charts/weir --destination $(TARGET)
 
 crds:
-	cargo build $(EVERYTHING) --bin weir-operator
+	$(BUILD) --bin weir-operator
 	for name in pipelines pipelinejobs; do \
 		$(TARGET)/debug/weir-operator crds $$name > crds/$$name.weir.dev.yaml || exit; done
 	cp crds/*.yaml charts/weir/files/

@@ -39,13 +39,13 @@ cargo_in() (
 )
 
 build_sidecar() {
-  cargo_in "$released" build "${everything[@]}" --bin weir-sidecar
+  cargo_in "$released" build "${everything[@]}" --profile test --bin weir-sidecar
   ln --symbolic --force "$released/target/debug/weir-sidecar" "$target/upgrade/weir-sidecar"
 }
 
 check_sidecars() {
   build_sidecar
-  cargo build "${everything[@]}" --bin weir-sidecar --test upgrade
+  cargo build "${everything[@]}" --profile test --bin weir-sidecar --test upgrade
   WEIR_RELEASED_SIDECAR=$target/upgrade/weir-sidecar \
     scripts/with-services.sh cargo test "${everything[@]}" --test upgrade -- --test-threads 4
 }
