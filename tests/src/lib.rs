@@ -16,6 +16,7 @@ pub mod registry;
 pub mod relay;
 pub mod release;
 pub mod secured;
+pub mod server;
 pub mod sidecar;
 pub mod stats;
 pub mod three;

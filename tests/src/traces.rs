@@ -14,11 +14,10 @@ use opentelemetry_proto::tonic::collector::trace::v1::{
 use opentelemetry_proto::tonic::trace::v1::Span;
 use prost::Message;
 use rdkafka::message::{Header, OwnedHeaders};
-use tokio::runtime::{Builder, Runtime};
 
 use crate::kafka::Topic;
-use crate::net::free_port;
 use crate::process::binary;
+use crate::server::Server;
 use crate::sidecar::{Sidecar, Stage};
 use crate::wait::eventually;
 
@@ -77,9 +76,8 @@ struct State {
 
 /// It takes OTLP over HTTP on loopback, and stops when it is dropped.
 pub struct MockCollector {
-    port: u16,
+    server: Server,
     state: Arc<Mutex<State>>,
-    _runtime: Runtime,
 }
 
 impl MockCollector {
@@ -94,17 +92,9 @@ impl MockCollector {
         let export = async move |headers, body| export(&shared, headers, body).await;
         let routes = Router::new().route("/v1/traces", post(export));
         let routes = routes.layer(DefaultBodyLimit::disable());
-        let runtime = Builder::new_multi_thread()
-            .worker_threads(1)
-            .enable_all()
-            .build();
-        let (runtime, port) = (runtime.expect("a runtime"), free_port());
-        let listener = runtime.block_on(tokio::net::TcpListener::bind(("127.0.0.1", port)));
-        runtime.spawn(axum::serve(listener.expect("a free port"), routes).into_future());
         Self {
-            port,
+            server: Server::start(routes),
             state,
-            _runtime: runtime,
         }
     }
 
@@ -114,12 +104,12 @@ impl MockCollector {
 
     /// Its port.
     pub fn port(&self) -> u16 {
-        self.port
+        self.server.address().port()
     }
 
     /// Its base URL.
     pub fn endpoint(&self) -> String {
-        format!("http://127.0.0.1:{}", self.port)
+        format!("http://{}", self.server.address())
     }
 
     /// For later requests.

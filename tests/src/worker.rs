@@ -13,10 +13,10 @@ use axum::response::Response;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Map, Value};
-use tokio::runtime::Runtime;
 use tokio::sync::{oneshot, watch};
 
 use crate::net::free_port;
+use crate::server::Server;
 use crate::wait::until;
 
 /// A batch, as posted.
@@ -72,12 +72,22 @@ pub struct Delivery {
     pub headers: HeaderMap,
     /// When it arrived.
     pub arrived: Instant,
+    /// The same by the wall clock.
+    arrival_time: Timestamp,
     /// Its deadline.
     pub deadline: Instant,
     /// When it was answered. If its connection closed first, the work still took its time.
     pub ended: Option<Instant>,
     /// The status that it was answered with.
     pub status: Option<u16>,
+}
+
+impl Delivery {
+    /// From the timestamp of one of its records until it arrived, in seconds.
+    pub fn delay_of(&self, record: &Record) -> f64 {
+        let produced = record.fields["timestamp"].as_f64().expect("a timestamp");
+        self.arrival_time.as_duration().as_secs_f64() - produced / 1e3
+    }
 }
 
 /// How to answer a batch.
@@ -153,7 +163,7 @@ pub struct Worker {
     ip: Ipv4Addr,
     port: u16,
     shared: Arc<Shared>,
-    runtime: Option<Runtime>,
+    server: Option<Server>,
 }
 
 impl Worker {
@@ -173,7 +183,7 @@ impl Worker {
             ip,
             port: free_port(),
             shared: Arc::new(shared),
-            runtime: None,
+            server: None,
         };
         worker.start_again();
         worker
@@ -200,22 +210,17 @@ impl Worker {
 
     /// Breaks its connections, and refuses new ones.
     pub fn stop(&mut self) {
-        self.runtime = None;
+        self.server = None;
     }
 
     /// Listens again on the same port.
     pub fn start_again(&mut self) {
-        let runtime = tokio::runtime::Builder::new_multi_thread()
-            .worker_threads(1)
-            .enable_all()
-            .build();
-        let runtime = self.runtime.insert(runtime.expect("a runtime"));
-        let listener = runtime.block_on(tokio::net::TcpListener::bind((self.ip, self.port)));
+        self.stop();
         let routes = Router::new()
             .fallback(serve)
             .layer(DefaultBodyLimit::disable())
             .with_state(self.shared.clone());
-        runtime.spawn(axum::serve(listener.expect("the worker's port"), routes).into_future());
+        self.server = Some(Server::start_at((self.ip, self.port).into(), routes));
     }
 
     /// Every request so far, in order of arrival.
@@ -329,6 +334,7 @@ async fn serve(State(shared): State<Arc<Shared>>, headers: HeaderMap, body: Byte
     let presence = {
         let mut log = shared.log();
         log.push(Delivery {
+            arrival_time: wall_clock,
             batch,
             headers,
             arrived,
@@ -376,4 +382,10 @@ pub fn rate(deliveries: &[Delivery]) -> f64 {
         .map(|d| d.batch.records.len())
         .sum();
     records as f64 / (last.arrived - first.arrived).as_secs_f64()
+}
+
+/// Each record that was answered with 200, with its delivery.
+pub fn accepted(deliveries: &[Delivery]) -> impl Iterator<Item = (&Delivery, &Record)> {
+    let accepted = deliveries.iter().filter(|each| each.status == Some(200));
+    accepted.flat_map(|each| each.batch.records.iter().map(move |record| (each, record)))
 }

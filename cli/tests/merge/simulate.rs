@@ -234,48 +234,17 @@ fn what_is_not_modelled_is_said() {
     );
 }
 
-#[test]
-fn the_manual_shows_what_it_prints_and_draws() {
-    let new = fs::read_to_string(format!("{REPOSITORY}/examples/search.yaml")).unwrap();
-    let workload =
-        fs::read_to_string(format!("{REPOSITORY}/examples/workloads/backlog.yaml")).unwrap();
-    let old = new.replace("sharing: LiveFirst", "");
-    let folder = folder_with(&[
-        ("new.yaml", &new),
-        ("old.yaml", &old),
-        ("w.yaml", &workload),
-    ]);
-    let ran = weir_in(
-        &folder,
-        "simulate new.yaml --workload w.yaml --against old.yaml --plot run.svg",
-    );
-    assert_eq!(ran.code, Some(0), "{}", ran.stderr);
-    let manual = fs::read_to_string(format!("{REPOSITORY}/docs/simulate.md")).unwrap();
-    assert!(
-        manual.contains(&ran.stdout),
-        "docs/simulate.md should show:\n{}",
-        ran.stdout
-    );
-    let [drawn, shown] = [
-        folder.path().join("run.svg"),
-        format!("{REPOSITORY}/docs/simulate.svg").into(),
-    ];
-    assert!(
-        fs::read(drawn).unwrap() == fs::read(shown).unwrap(),
-        "draw docs/simulate.svg again"
-    );
+fn read(path: &str) -> String {
+    fs::read_to_string(format!("{REPOSITORY}/{path}")).unwrap()
 }
 
-#[test]
-fn the_readme_shows_the_flood_as_it_is_drawn() {
-    let read = |path: &str| fs::read_to_string(format!("{REPOSITORY}/{path}")).unwrap();
-    let new = read("examples/demo-tenants.yaml");
-    let old = new.replace("tenants: {by: value.tenant}", "");
-    let workload = read("examples/workloads/flood.yaml");
+/// What it prints and what it draws for an example, against the same without one line.
+fn beside_old(example: &str, line: &str, workload: &str) -> (String, String) {
+    let new = read(&format!("examples/{example}"));
     let folder = folder_with(&[
         ("new.yaml", &new),
-        ("old.yaml", &old),
-        ("w.yaml", &workload),
+        ("old.yaml", &new.replace(line, "")),
+        ("w.yaml", &read(&format!("examples/workloads/{workload}"))),
     ]);
     let ran = weir_in(
         &folder,
@@ -283,5 +252,28 @@ fn the_readme_shows_the_flood_as_it_is_drawn() {
     );
     assert_eq!(ran.code, Some(0), "{}", ran.stderr);
     let drawn = fs::read_to_string(folder.path().join("run.svg")).unwrap();
+    (ran.stdout, drawn)
+}
+
+#[test]
+fn the_manual_shows_what_it_prints_and_draws() {
+    let (printed, drawn) = beside_old("search.yaml", "sharing: LiveFirst", "backlog.yaml");
+    assert!(
+        read("docs/simulate.md").contains(&printed),
+        "docs/simulate.md should show:\n{printed}"
+    );
+    assert!(
+        drawn == read("docs/simulate.svg"),
+        "draw docs/simulate.svg again"
+    );
+}
+
+#[test]
+fn the_readme_shows_the_flood_as_it_is_drawn() {
+    let (_, drawn) = beside_old(
+        "demo-tenants.yaml",
+        "tenants: {by: value.tenant}",
+        "flood.yaml",
+    );
     assert!(drawn == read("docs/flood.svg"), "draw docs/flood.svg again");
 }

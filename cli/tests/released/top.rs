@@ -14,16 +14,12 @@ use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
-use tokio::net::TcpListener;
-use tokio::runtime::Runtime;
+use weir_tests::server;
 use weir_tests::wait::eventually;
 
 use crate::recorded::{self, assert_kept, exactly};
 
-struct Server {
-    address: String,
-    _runtime: Runtime,
-}
+struct Server(server::Server);
 
 impl Server {
     /// Answers `/NAME/status` and `/…/NAME` with the next of `answers(NAME)`.
@@ -39,20 +35,13 @@ impl Server {
             so_far.truncate(*count);
             so_far.pop().ok_or(StatusCode::NOT_FOUND)
         };
-        let runtime = Runtime::new().unwrap();
-        let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
-        let address = listener.local_addr().unwrap().to_string();
-        runtime.spawn(axum::serve(listener, Router::new().fallback(answer)).into_future());
-        Self {
-            address,
-            _runtime: runtime,
-        }
+        Self(server::Server::start(Router::new().fallback(answer)))
     }
 
     fn report_on(&self, sidecars: &[&str]) -> Value {
         let urls = sidecars
             .iter()
-            .map(|name| format!("--url={}/{name}", self.address));
+            .map(|name| format!("--url={}/{name}", self.0.address()));
         self.report(urls, 0)
     }
 
@@ -65,7 +54,7 @@ impl Server {
             .unwrap();
         assert_eq!(output.status.code(), Some(exit_code), "{output:?}");
         let text = String::from_utf8(output.stdout).unwrap();
-        serde_json::from_str(&text.replace(&self.address, "server")).unwrap()
+        serde_json::from_str(&text.replace(&self.0.address().to_string(), "server")).unwrap()
     }
 }
 
@@ -123,7 +112,7 @@ fn pods_and_pipelines_are_reported_as_released() {
     let config = json!({
         "current-context": "test",
         "contexts": [{"name": "test", "context": {"cluster": "test", "namespace": "shop"}}],
-        "clusters": [{"name": "test", "cluster": {"server": format!("http://{}", server.address)}}],
+        "clusters": [{"name": "test", "cluster": {"server": format!("http://{}", server.0.address())}}],
     });
     let file = NamedTempFile::new().unwrap();
     fs::write(&file, config.to_string()).unwrap();

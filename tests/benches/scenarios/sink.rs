@@ -7,8 +7,7 @@ use axum::Router;
 use axum::body::Bytes;
 use axum::extract::DefaultBodyLimit;
 use axum::http::StatusCode;
-use tokio::runtime::Runtime;
-use weir_tests::net::free_port;
+use weir_tests::server::Server;
 use weir_tests::wait::eventually;
 
 #[derive(Clone, Copy)]
@@ -21,7 +20,7 @@ struct Count {
 pub(crate) struct Sink {
     pub(crate) port: u16,
     count: Arc<Mutex<Option<Count>>>,
-    _runtime: Runtime,
+    _server: Server,
 }
 
 impl Sink {
@@ -53,17 +52,11 @@ impl Sink {
             StatusCode::OK
         };
         let routes = (Router::new().fallback(count_records)).layer(DefaultBodyLimit::disable());
-        let runtime = tokio::runtime::Builder::new_multi_thread()
-            .worker_threads(1)
-            .enable_all()
-            .build();
-        let (runtime, port) = (runtime.expect("a runtime"), free_port());
-        let listener = runtime.block_on(tokio::net::TcpListener::bind(("127.0.0.1", port)));
-        runtime.spawn(axum::serve(listener.expect("a free port"), routes).into_future());
+        let server = Server::start(routes);
         Self {
-            port,
+            port: server.address().port(),
             count,
-            _runtime: runtime,
+            _server: server,
         }
     }
 

@@ -3,11 +3,10 @@
 
 use std::time::{Duration, Instant};
 
-use jiff::Timestamp;
 use serde_json::{Value, json};
 use weir_tests::kafka::{Kafka, Topic};
 use weir_tests::sidecar::{Sidecar, Stage, await_balance};
-use weir_tests::worker::{Delivery, Reply, Worker, busiest};
+use weir_tests::worker::{Delivery, Reply, Worker, accepted, busiest};
 
 use crate::bare::{self, BATCH};
 use crate::{plot, quantile};
@@ -76,14 +75,12 @@ pub(crate) fn run() {
     ];
     let plain_worker = worker();
     let _plain = bare::start(&topic, plain_worker.port(), Some(RATE));
-    let start = (Instant::now(), Timestamp::now());
+    let start = Instant::now();
     for contender in &mut contenders {
         contender.stage.edit(json!({"suspend": false}));
     }
     for round in 0..(RUN_SECONDS / ARRIVAL_GAP.as_secs_f64()) as u32 {
-        std::thread::sleep(
-            (start.0 + ARRIVAL_GAP * round).saturating_duration_since(Instant::now()),
-        );
+        std::thread::sleep((start + ARRIVAL_GAP * round).saturating_duration_since(Instant::now()));
         let key = format!("live-{round}");
         (0..PARTITIONS as i32).for_each(|partition| {
             topic.send(
@@ -107,11 +104,11 @@ pub(crate) fn run() {
         .chain([("One plain consumer", &plain_worker)])
         .map(|(name, w)| (name, w.deliveries()))
         .collect();
-    draw(&logs, start.0);
+    draw(&logs, start);
     for (name, deliveries) in logs {
-        let (seconds, note) = drain_time(&deliveries, start.0);
+        let (seconds, note) = drain_time(&deliveries, start);
         let busiest = busiest(&deliveries, Duration::from_secs(5)) as f64 / (5 * RATE) as f64;
-        let delay = healthy_delay(&deliveries, start);
+        let delay = healthy_delay(&deliveries);
         println!(
             "| {name} | {seconds:.0} s{note} | {:.2} | {delay:.2} s | {busiest:.3} |",
             seconds / IDEAL_SECONDS
@@ -160,22 +157,12 @@ fn drain_time(deliveries: &[Delivery], start: Instant) -> (f64, &'static str) {
 }
 
 /// From a record's timestamp to its arrival, in seconds.
-fn healthy_delay(deliveries: &[Delivery], (start, start_time): (Instant, Timestamp)) -> f64 {
-    let mut delays = Vec::new();
-    for delivery in deliveries {
-        let arrived = start_time.as_millisecond() as f64 / 1e3
-            + delivery
-                .arrived
-                .saturating_duration_since(start)
-                .as_secs_f64();
-        let healthy = delivery
-            .batch
-            .records
-            .iter()
-            .filter(|record| record.partition != 0);
-        delays.extend(healthy.map(|record| {
-            arrived - record.fields["timestamp"].as_f64().expect("a timestamp") / 1e3
-        }));
-    }
-    quantile(delays, 0.99)
+fn healthy_delay(deliveries: &[Delivery]) -> f64 {
+    let healthy = accepted(deliveries).filter(|(_, record)| record.partition != 0);
+    quantile(
+        healthy
+            .map(|(delivery, record)| delivery.delay_of(record))
+            .collect(),
+        0.99,
+    )
 }

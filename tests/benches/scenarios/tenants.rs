@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 use weir_tests::kafka::Topic;
 use weir_tests::sidecar::{Sidecar, Stage, await_balance};
-use weir_tests::worker::{Delivery, Record, Worker};
+use weir_tests::worker::{Record, Worker};
 
 const REPLICAS: usize = 4;
 const PARTITIONS: i32 = 4;
@@ -95,10 +95,4 @@ fn owner(replicas: &mut Vec<Sidecar>) -> Sidecar {
     let has_first =
         |replica: &Sidecar| replica.flow().partitions.iter().any(|it| it.partition == 0);
     replicas.remove(replicas.iter().position(has_first).expect("an owner"))
-}
-
-/// The records that the worker has accepted, each with its delivery.
-fn accepted(deliveries: &[Delivery]) -> impl Iterator<Item = (&Delivery, &Record)> {
-    let accepted = deliveries.iter().filter(|it| it.status == Some(200));
-    accepted.flat_map(|it| it.batch.records.iter().map(move |record| (it, record)))
 }

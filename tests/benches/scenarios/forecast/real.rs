@@ -2,12 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use jiff::Timestamp;
 use serde_json::{Value, json};
 use weir_policy::internal::workload::{TopicPlan, WorkloadPlan};
 use weir_tests::kafka::{Kafka, Topic};
 use weir_tests::sidecar::{Stage, await_balance};
-use weir_tests::worker::{Delivery, Reply, Worker};
+use weir_tests::worker::{Delivery, Reply, Worker, accepted};
 
 use crate::quantile;
 
@@ -41,11 +40,11 @@ pub(super) fn run(fields: &Value, plan: &WorkloadPlan) -> (Option<Duration>, Opt
     replicas
         .iter()
         .for_each(|replica| replica.await_revision(&revision));
-    let start = (Instant::now(), Timestamp::now());
+    let start = Instant::now();
     let mut sent = vec![0; topics.len()];
-    while start.0.elapsed() < plan.duration {
+    while start.elapsed() < plan.duration {
         for ((plan, topic), sent) in topics.iter().zip(&mut sent) {
-            let due = (plan.arrivals * start.0.elapsed().as_secs_f64()) as u32;
+            let due = (plan.arrivals * start.elapsed().as_secs_f64()) as u32;
             (std::mem::replace(sent, due)..due).for_each(|number| arrive(topic, plan, number));
         }
         std::thread::sleep(PRODUCE_INTERVAL);
@@ -55,10 +54,7 @@ pub(super) fn run(fields: &Value, plan: &WorkloadPlan) -> (Option<Duration>, Opt
     drop(replicas);
     topics.iter().for_each(|(_, topic)| topic.delete());
     let deliveries = worker.deliveries();
-    (
-        drain_time(&deliveries, plan, start.0),
-        p99_delay(&deliveries, start),
-    )
+    (drain_time(&deliveries, plan, start), p99_delay(&deliveries))
 }
 
 fn with_backlog(plan: &TopicPlan) -> Topic {
@@ -102,25 +98,8 @@ fn drain_time(deliveries: &[Delivery], plan: &WorkloadPlan, start: Instant) -> O
     })
 }
 
-fn p99_delay(
-    deliveries: &[Delivery],
-    (start, start_time): (Instant, Timestamp),
-) -> Option<Duration> {
-    let mut delays = Vec::new();
-    for delivery in deliveries {
-        let arrived = start_time.as_millisecond() as f64 / 1e3
-            + delivery
-                .arrived
-                .saturating_duration_since(start)
-                .as_secs_f64();
-        let fresh = delivery
-            .batch
-            .records
-            .iter()
-            .filter(|record| record.text("key").starts_with("new-"));
-        delays.extend(fresh.map(|record| {
-            arrived - record.fields["timestamp"].as_f64().expect("a timestamp") / 1e3
-        }));
-    }
+fn p99_delay(deliveries: &[Delivery]) -> Option<Duration> {
+    let fresh = accepted(deliveries).filter(|(_, record)| record.text("key").starts_with("new-"));
+    let delays = Vec::from_iter(fresh.map(|(delivery, record)| delivery.delay_of(record)));
     (!delays.is_empty()).then(|| Duration::from_secs_f64(quantile(delays, 0.99).max(0.0)))
 }

@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use weir_tests::kafka::{Kafka, Topic, unique};
-use weir_tests::worker::{Reply, Worker};
+use weir_tests::worker::{Reply, Worker, accepted};
 
 use super::{HANDLER_MILLIS, PARTITIONS, QUIET, RATE, REPLICAS};
-use super::{accepted, by_header, import, owner, resume, suspended, tenant_of, with_quiet_tenants};
+use super::{by_header, import, owner, resume, suspended, tenant_of, with_quiet_tenants};
 use crate::drain::start_parallel;
 use crate::quantile;
 

@@ -6,11 +6,10 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 use weir_tests::kafka::Kafka;
 use weir_tests::wait::until;
-use weir_tests::worker::{Reply, Worker};
+use weir_tests::worker::{Reply, Worker, accepted};
 
 use super::{
-    HANDLER_MILLIS, PARTITIONS, accepted, by_header, import, owner, resume, suspended,
-    with_quiet_tenants,
+    HANDLER_MILLIS, PARTITIONS, by_header, import, owner, resume, suspended, with_quiet_tenants,
 };
 
 const IMPORT: usize = 300_000;

@@ -4,11 +4,10 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 use weir_tests::kafka::Kafka;
-use weir_tests::worker::{Reply, Worker};
+use weir_tests::worker::{Reply, Worker, accepted};
 
 use super::{
-    HANDLER_MILLIS, PARTITIONS, accepted, by_header, import, resume, suspended, tenant_of,
-    with_quiet_tenants,
+    HANDLER_MILLIS, PARTITIONS, by_header, import, resume, suspended, tenant_of, with_quiet_tenants,
 };
 
 const WEIGHTS: [usize; 3] = [1, 2, 5];
