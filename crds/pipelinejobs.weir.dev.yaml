@@ -88,10 +88,12 @@ spec:
                   reason:
                     description: Only the letters whose reason contains this text.
                     maxLength: 255
+                    minLength: 1
                     type: string
                   tenant:
                     description: Only those of this tenant. The stage must have tenants.
                     maxLength: 255
+                    minLength: 1
                     type: string
                 type: object
               deployment:

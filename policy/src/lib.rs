@@ -23,7 +23,7 @@
 //! them. Without it the crate has what a sidecar needs: a stage's plan, its file, and the status.
 
 // Each module imports only from those before it in this order: problem, names, sidecar, stable,
-// sidecar_status, yaml, rules, schema, spec, plan, inspection, derive, v1, policy_file, render, internal.
+// yaml, rules, schema, spec, plan, sidecar_status, inspection, derive, v1, policy_file, render, internal.
 
 // Some rules and messages serve only the resources. The full build finds those that serve nothing.
 #![cfg_attr(not(feature = "kubernetes"), allow(dead_code))]
@@ -63,7 +63,7 @@ pub use render::crds::crds;
 #[cfg(feature = "kubernetes")]
 pub use render::v1::{config_maps, job_config_map};
 #[cfg(feature = "kubernetes")]
-pub use spec::job::Afterwards;
+pub use rules::afterwards::Afterwards;
 pub use stable::choices::{Encoding, Format, OnExpire, OnTimeout, Ordering, Sharing, StartFrom};
 pub use stable::duration::GoDuration;
 pub use stable::moment::Moment;

@@ -5,7 +5,9 @@
 //! released plan, without which the crate does not compile.
 
 pub(crate) mod checks;
+pub(crate) mod edit;
 pub(crate) mod features;
+pub(crate) mod filter;
 pub(crate) mod invariants;
 #[cfg(feature = "kubernetes")]
 pub(crate) mod job;
@@ -14,7 +16,6 @@ pub(crate) mod matcher;
 pub(crate) mod pattern_checks;
 pub(crate) mod pipeline;
 pub(crate) mod record_checks;
-pub(crate) mod records;
 pub(crate) mod repair;
 pub(crate) mod run;
 pub(crate) mod stage;

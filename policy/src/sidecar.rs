@@ -1,8 +1,8 @@
-//! The sidecar as a part of a pod: which container it is, and where it serves its status.
+//! The sidecar as a part of a pod: which container it is, whether it can run, and where it serves its status.
 
 use std::net::SocketAddr;
 
-use k8s_openapi::api::core::v1::{Container, ContainerPort, ContainerState, Pod};
+use k8s_openapi::api::core::v1::{Container, ContainerPort, ContainerState, Pod, PodCondition};
 
 /// The name of an injected sidecar's container.
 pub const CONTAINER: &str = "weir";
@@ -88,6 +88,21 @@ pub fn status_address(pod: &Pod) -> Option<SocketAddr> {
     sidecar.state()?.running.as_ref()?;
     let ip = pod.status.as_ref()?.pod_ip.as_ref()?.parse().ok()?;
     Some(SocketAddr::new(ip, sidecar.status_port()))
+}
+
+/// Whether all of a pod's containers have ended for good.
+pub fn is_over(pod: &Pod) -> bool {
+    let phase = pod
+        .status
+        .as_ref()
+        .and_then(|status| status.phase.as_deref());
+    matches!(phase, Some("Succeeded" | "Failed"))
+}
+
+/// The condition that says why a pod has no node, while that is so.
+pub fn unscheduled(pod: &Pod) -> Option<&PodCondition> {
+    let mut conditions = pod.status.as_ref()?.conditions.iter().flatten();
+    conditions.find(|condition| condition.type_ == "PodScheduled" && condition.status == "False")
 }
 
 fn has_status_name(port: &ContainerPort) -> bool {

@@ -1,10 +1,8 @@
 //! Which ledger topic a stage uses, and the rules between the stages that use one.
 
-use std::num::NonZeroU32;
-
+use super::shared_limits::{FIX, SHARED_LIMITS};
 use crate::plan::checks::{other_use, uses};
 use crate::plan::pipeline::PlannedStage;
-use crate::plan::stage::StagePlan;
 use crate::problem::{FieldPath, Findings};
 use crate::rules::limits::DEFAULT_LEDGER_SUFFIX;
 use crate::rules::messages::{LEDGER_NEEDS_NAME, LEDGER_NEEDS_OWN_TOPIC};
@@ -54,7 +52,7 @@ pub(crate) fn check(stages: &[PlannedStage], findings: &mut Findings) {
         let sharers: Vec<_> = plans()
             .filter(|other| other.ledger_topic == plan.ledger_topic)
             .collect();
-        let mut compare = |field, limit: fn(&StagePlan) -> Option<NonZeroU32>| {
+        for (field, limit) in SHARED_LIMITS {
             let limits = sharers
                 .iter()
                 .filter_map(|other| Some((limit(other)?, &other.name)));
@@ -63,13 +61,11 @@ pub(crate) fn check(stages: &[PlannedStage], findings: &mut Findings) {
             {
                 let message = format!(
                     "stage {stage} shares the ledger {topic} with a limit of {least}, and the \
-                     smallest holds for both; give them the same limit, or each its own ledgerTopic"
+                     smallest holds for both; {FIX}"
                 );
                 findings.warn(path.field(field), message);
             }
-        };
-        compare("flowControl.maxInFlight", |plan| Some(plan.max_in_flight));
-        compare("rate.max", |plan| plan.rate.as_ref()?.max);
+        }
     }
 }
 

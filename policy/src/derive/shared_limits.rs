@@ -8,18 +8,15 @@ use std::num::NonZeroU32;
 use crate::plan::pipeline::Plan;
 use crate::plan::stage::StagePlan;
 use crate::problem::{FieldPath, Problem};
-use crate::stable::sidecar_status::NO_CAP;
 
-const FIX: &str = "give them the same limit, or each its own ledgerTopic";
+pub(super) const FIX: &str = "give them the same limit, or each its own ledgerTopic";
 
 type Limit = fn(&StagePlan) -> Option<NonZeroU32>;
 
 /// The fields of which the smallest holds for all stages of a ledger.
 pub const SHARED_LIMITS: [(&str, Limit); 2] = [
-    ("flowControl.maxInFlight", |stage| {
-        Some(stage.max_in_flight).filter(|cap| cap.get() != NO_CAP)
-    }),
-    ("rate.max", |stage| stage.rate.as_ref()?.max),
+    ("flowControl.maxInFlight", StagePlan::cap),
+    ("rate.max", StagePlan::max_rate),
 ];
 
 /// A stage that has a ledger.
@@ -132,16 +129,10 @@ fn compare<'a>(topic: &str, users: &'a [User<'a>], limit: Limit) -> Vec<(&'a Use
 
 impl User<'_> {
     fn name(&self) -> String {
-        let namespace = self
-            .pipeline
-            .namespace
-            .as_ref()
-            .map(|name| format!("{name}/"));
         format!(
-            "stage {} of Pipeline {}{}",
+            "stage {} of Pipeline {}",
             self.stage.name,
-            namespace.unwrap_or_default(),
-            self.pipeline.name
+            self.pipeline.full_name()
         )
     }
 }

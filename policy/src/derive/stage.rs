@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::priority::batch_size;
 use super::timeouts::Budget;
 use super::{completion, hold, ledger, proxy, rate, sidecar, tenants};
-use crate::plan::records::Condition;
+use crate::plan::filter::Condition;
 use crate::plan::repair::SeekPlan;
 use crate::plan::stage::{DeliveryPlan, ExpirePlan, QueuePlan, StagePlan};
 use crate::plan::{checks, pattern_checks, record_checks};

@@ -78,7 +78,7 @@ impl LoadPlanner<'_> {
         let is_wanted = |plan: &&Plan| {
             wanted.is_none_or(|name| *name == plan.name || *name == plan.full_name())
         };
-        let candidates = Vec::from_iter(pipelines.iter().filter(is_wanted));
+        let candidates = Vec::from_iter(Plan::in_force(pipelines).into_values().filter(is_wanted));
         let names =
             |plans: &[&Plan]| Vec::from_iter(plans.iter().map(|plan| plan.full_name())).join(", ");
         if candidates.is_empty() {
@@ -97,16 +97,12 @@ impl LoadPlanner<'_> {
                 .copied()
                 .filter(|plan| plan.stage(name).is_some()),
         );
-        // Of two with one name the last wins, as with kubectl.
-        let Some(&pipeline) = owners.last() else {
+        let Some(&pipeline) = owners.first() else {
             let stages = candidates.iter().flat_map(|plan| &plan.stages);
             let advice = suggest(name, &Vec::from_iter(stages.map(|stage| &*stage.plan.name)));
             return self.error(at, format!("there is no stage {}; {advice}", quoted(name)));
         };
-        if owners
-            .iter()
-            .any(|other| other.full_name() != pipeline.full_name())
-        {
+        if owners.len() > 1 {
             return self.error(
                 at,
                 format!(

@@ -4,8 +4,8 @@ use std::num::NonZeroU32;
 
 use super::matcher::TopicMatcher;
 use super::stage::{QueuePlan, StagePlan};
-use super::tenants::Discard;
 use crate::problem::{FieldPath, Findings, quoted, suggest};
+use crate::rules::choices::Discard;
 use crate::rules::limits::MAX_GAIN;
 use crate::rules::messages;
 use crate::stable::choices::{OnExpire, OnTimeout, Ordering};

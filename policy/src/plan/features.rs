@@ -3,6 +3,7 @@
 use super::stage::StagePlan;
 use crate::problem::{FieldPath, Problems, quoted};
 use crate::rules::limits::MAX_DURATION;
+use crate::rules::listing::first_few;
 
 /// A file may list any number, and a message has room for a few.
 const MAX_LISTED: usize = 8;
@@ -133,15 +134,9 @@ impl NewFeatures {
 
 /// Features' names for a message, such as `the features "a", "b"`. They may come from a file.
 pub fn listed(names: &[String]) -> String {
-    let shown: Vec<_> = names
-        .iter()
-        .take(MAX_LISTED)
-        .map(|name| quoted(name))
-        .collect();
-    let shown = shown.join(", ");
-    match names.len() {
-        1 => format!("the feature {shown}"),
-        ..=MAX_LISTED => format!("the features {shown}"),
-        count => format!("the features {shown} and {} more", count - MAX_LISTED),
+    let shown = first_few(names.iter().map(|name| quoted(name)), MAX_LISTED);
+    match names {
+        [_] => format!("the feature {shown}"),
+        _ => format!("the features {shown}"),
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::run::Run;
 use super::stage::StagePlan;
 use crate::problem::{FieldPath, Problems};
-use crate::spec::job::Afterwards;
+use crate::rules::afterwards::Afterwards;
 use crate::stable::plans::Dependency;
 
 /// A valid PipelineJob with every default applied.

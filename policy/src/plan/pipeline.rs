@@ -1,5 +1,6 @@
 //! The plan of a whole Pipeline.
 
+use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::time::Duration;
 
@@ -31,6 +32,11 @@ impl Plan {
             Some(namespace) => format!("{namespace}/{}", self.name),
             None => self.name.clone(),
         }
+    }
+
+    /// By their full names. Of two with one name the last wins, as with kubectl.
+    pub fn in_force(plans: &[Self]) -> BTreeMap<String, &Self> {
+        plans.iter().map(|plan| (plan.full_name(), plan)).collect()
     }
 
     /// The stage of this name.

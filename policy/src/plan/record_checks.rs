@@ -1,8 +1,9 @@
 //! The rules for `decode` and `filter`, in a Pipeline and in a policy file alike.
 
-use super::records::{Condition, Operator};
+use super::filter::Condition;
 use super::stage::StagePlan;
 use crate::problem::{FieldPath, Findings};
+use crate::rules::choices::Operator;
 use crate::rules::limits::{MAX_CONDITIONS, MAX_FILTER_VALUES};
 use crate::rules::messages::NEEDS_HTTP;
 

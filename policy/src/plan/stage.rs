@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::records::{Condition, DecodePlan};
+use super::filter::Condition;
 use super::repair::{SeekPlan, Selection};
-use super::tenants::{Discard, TenantsPlan};
+use super::tenants::TenantsPlan;
+use crate::rules::choices::{DecodePlan, Discard};
 use crate::rules::pattern::is_pattern;
 use crate::rules::record_name::RecordName;
 use crate::stable::choices::{Ordering, Sharing, StartFrom};
@@ -18,6 +19,7 @@ use crate::stable::plans::{
     CompletionPlan, HoldPlan, HttpPlan, ProxyPlan, RatePlan, RetryPlan, SnapshotPlan,
 };
 use crate::stable::selector::Selector;
+use crate::stable::sidecar_status::NO_CAP;
 
 /// All that a sidecar or a renderer needs to know about one stage.
 ///
@@ -82,6 +84,21 @@ impl StagePlan {
     /// Its proxy, if that is how it delivers.
     pub fn proxy(&self) -> Option<ProxyPlan> {
         self.delivery.as_ref()?.proxy
+    }
+
+    /// Likewise its app's HTTP endpoint.
+    pub fn http(&self) -> Option<&HttpPlan> {
+        self.delivery.as_ref()?.http.as_ref()
+    }
+
+    /// The cap on records in flight, unless there is none.
+    pub fn cap(&self) -> Option<NonZeroU32> {
+        Some(self.max_in_flight).filter(|cap| cap.get() != NO_CAP)
+    }
+
+    /// `rate.max`.
+    pub fn max_rate(&self) -> Option<NonZeroU32> {
+        self.rate.as_ref()?.max
     }
 
     /// The dead letters that it delivers, if it is a redrive.

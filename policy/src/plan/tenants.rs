@@ -4,6 +4,7 @@ use std::num::NonZeroU32;
 
 use serde::{Deserialize, Serialize};
 
+use crate::rules::choices::Discard;
 use crate::stable::selector::Selector;
 
 /// A stage's tenants.
@@ -36,14 +37,4 @@ pub struct TenantPlan {
     pub suspend: bool,
     /// What becomes of its records, if they are not delivered.
     pub discard: Option<Discard>,
-}
-
-/// What becomes of records that are not to be delivered.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "kubernetes", derive(schemars::JsonSchema))]
-pub enum Discard {
-    /// They go to retry.deadLetterTopic.
-    DeadLetter,
-    /// They are counted, and lost.
-    Drop,
 }

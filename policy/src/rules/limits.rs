@@ -28,7 +28,7 @@ pub(crate) const MAX_OVERRIDES: usize = 1000;
 pub(crate) const MAX_WEIGHT: u32 = 1000;
 
 /// Of a stage's `skip`.
-pub(crate) const MAX_SKIPPED: usize = 256;
+pub const MAX_SKIPPED: usize = 256;
 
 /// Of a queue's `filter`, and of each of those.
 pub(crate) const MAX_CONDITIONS: usize = 16;
@@ -55,6 +55,9 @@ pub(crate) const RESERVED_STATUSES: [u16; 9] = [401, 403, 404, 405, 413, 429, 50
 
 pub(crate) const DEFAULT_MESSAGE_TIMEOUT: Duration = Duration::from_secs(30);
 pub(crate) const DEFAULT_TIMEOUT_MARGIN: Duration = Duration::from_secs(1);
+
+/// A sidecar's disk for parked records, unless it is told otherwise. The operator sizes its pod's by it.
+pub const HOLD_DISK_MIB: u32 = 2048;
 
 /// After the consumer group, it makes the default name of the ledger topic.
 pub(crate) const DEFAULT_LEDGER_SUFFIX: &str = "-weir-ledger";

@@ -194,7 +194,7 @@ fn is_url(text: &str) -> bool {
 }
 
 /// A host name, an IPv4 address or a bracketed IPv6 address, with or without a port.
-fn is_address(text: &str) -> bool {
+pub fn is_address(text: &str) -> bool {
     let (host, port) = match text.rsplit_once(':') {
         Some((host, port)) if !text.ends_with(']') => (host, Some(port)),
         _ => (text, None),

@@ -13,6 +13,7 @@ use super::shape;
 use super::structural::schema_of;
 use crate::problem::{FieldPath, Findings, Problems, quoted};
 use crate::rules::syntax::Syntax;
+use crate::rules::text::{is_label_key, is_label_word};
 
 const NAME: &str = "at most 63 letters, digits and inner dots, hyphens or underscores";
 
@@ -54,7 +55,7 @@ where
         &mut findings,
     );
     for key in object.annotations().keys() {
-        if !is_qualified_name(&key.to_ascii_lowercase()) {
+        if !is_label_key(&key.to_ascii_lowercase()) {
             findings.error(FieldPath::of("metadata.annotations").key(key), bad_key());
         }
     }
@@ -93,9 +94,9 @@ pub(crate) fn check_labels(
     findings: &mut Findings,
 ) {
     for (key, value) in labels {
-        if !is_qualified_name(key) {
+        if !is_label_key(key) {
             findings.error(path.key(key), bad_key());
-        } else if !value.is_empty() && !is_name(value) {
+        } else if !value.is_empty() && !is_label_word(value) {
             let message = format!("must be {NAME}; found {}", quoted(value));
             findings.error(path.key(key), message);
         }
@@ -104,15 +105,4 @@ pub(crate) fn check_labels(
 
 fn bad_key() -> String {
     format!("the key must be {NAME}, after an optional prefix such as example.com/")
-}
-
-fn is_qualified_name(key: &str) -> bool {
-    match key.split_once('/') {
-        Some((prefix, name)) => Syntax::ObjectName.accepts(prefix) && is_name(name),
-        None => is_name(key),
-    }
-}
-
-fn is_name(text: &str) -> bool {
-    Syntax::Label.accepts(&text.to_ascii_lowercase().replace(['.', '_'], "-"))
 }

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::plan::records::Operator;
+use crate::rules::choices::Operator;
 use crate::rules::limits::MAX_FILTER_VALUES;
 use crate::rules::syntax::Syntax;
 use crate::schema::text::by_pattern;

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use super::job_status::PipelineJobStatus;
 use super::repair::DeadLetters;
 use crate::problem::Problems;
+use crate::rules::afterwards::Afterwards;
 use crate::rules::limits::MAX_PRIORITY;
 use crate::rules::syntax::Syntax;
 use crate::schema::text::list_of;
@@ -161,18 +162,6 @@ pub(crate) struct Snapshots {
     /// A folder in a volume that the pod template mounts. Unset, they go to standard output.
     #[schemars(transform = Syntax::Directory)]
     pub(crate) directory: Option<String>,
-}
-
-// It is released with open fields, so it is as frozen as the types in `stable`.
-/// A command that runs in the Deployment's pod template, and is not retried.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Afterwards {
-    /// The container of the pod template that runs it. Defaults to the first.
-    #[schemars(transform = Syntax::Label)]
-    pub container: Option<String>,
-    /// The program and its arguments, in place of the container's command and args.
-    #[schemars(length(min = 1, max = 64), inner(length(max = 4096)))]
-    pub command: Vec<String>,
 }
 
 fn labels(schema: &mut Schema) {

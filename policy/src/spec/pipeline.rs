@@ -14,9 +14,8 @@ use super::pipeline_status::PipelineStatus;
 use super::repair::Seek;
 use super::size::ByteSize;
 use super::tenants::Tenants;
-use crate::plan::records::DecodePlan;
-use crate::plan::tenants::Discard;
 use crate::problem::Problems;
+use crate::rules::choices::{DecodePlan, Discard};
 use crate::rules::limits::{
     MAX_CONDITIONS, MAX_EXCLUDED, MAX_GAIN, MAX_PRIORITY, MAX_SKIPPED, MIN_RECLAIM_MILLIS,
 };

@@ -36,9 +36,9 @@ pub(crate) struct Seek {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct DeadLetters {
     /// Only the letters whose reason contains this text.
-    #[schemars(length(max = 255))]
+    #[schemars(length(min = 1, max = 255))]
     pub(crate) reason: Option<String>,
     /// Only those of this tenant. The stage must have tenants.
-    #[schemars(length(max = 255))]
+    #[schemars(length(min = 1, max = 255))]
     pub(crate) tenant: Option<String>,
 }

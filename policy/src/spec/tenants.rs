@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::plan::tenants::Discard;
+use crate::rules::choices::Discard;
 use crate::rules::limits::{MAX_OVERRIDES, MAX_WEIGHT};
 use crate::rules::syntax::Syntax;
 use crate::stable::selector::Selector;

@@ -16,7 +16,8 @@ use crate::derive;
 use crate::plan::features::NewFeatures;
 use crate::plan::job as current;
 use crate::problem::{FieldPath, Problems};
-use crate::spec::job::{self as spec, Afterwards};
+use crate::rules::afterwards::Afterwards;
+use crate::spec::job as spec;
 use crate::stable::plans::Dependency;
 
 /// What to run, over which records, and when. While it runs, only priority, minShare,

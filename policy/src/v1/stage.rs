@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::plan::features::{Features, NewFeatures};
-use crate::plan::records::DecodePlan;
 use crate::plan::stage as current;
+use crate::rules::choices::DecodePlan;
 use crate::stable::choices::{Ordering, Sharing, StartFrom};
 use crate::stable::millis;
 use crate::stable::moment::Moment;

@@ -1,4 +1,4 @@
-//! How a queue's records are decoded, and which of them are wanted.
+//! Choices that are the same in a resource and in its plan, and came after the first release.
 
 use serde::{Deserialize, Serialize};
 
@@ -48,18 +48,6 @@ impl DecodePlan {
     }
 }
 
-/// One part of a filter.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Condition {
-    /// The field that it tests.
-    pub field: Selector,
-    /// How.
-    pub operator: Operator,
-    /// The texts that `In` and `NotIn` compare it with.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub values: Vec<String>,
-}
-
 /// A test of a field, as in Kubernetes' label selectors.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "kubernetes", derive(schemars::JsonSchema))]
@@ -72,4 +60,14 @@ pub enum Operator {
     Exists,
     /// It is missing, or null.
     DoesNotExist,
+}
+
+/// What becomes of records that are not to be delivered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "kubernetes", derive(schemars::JsonSchema))]
+pub enum Discard {
+    /// They go to retry.deadLetterTopic.
+    DeadLetter,
+    /// They are counted, and lost.
+    Drop,
 }
