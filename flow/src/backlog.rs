@@ -43,21 +43,19 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
+use weir_policy::internal::SHORT_BACKOFF;
 use weir_policy::internal::status::{HoldStatus, ParkingStatus};
-use weir_policy::internal::{Ordering, SHORT_BACKOFF};
 
 use self::buffer::Buffer;
 pub use self::checkpoint::Checkpoint;
 pub(crate) use self::checkpoint::MAX_METADATA;
 pub(crate) use self::group_batches::GroupBatchId;
-use self::hold::Hold;
 pub(crate) use self::lanes::{Amount, Lanes};
 use self::pace::Pace;
 pub use self::parking::{Disk, DiskRead};
 pub(crate) use self::partition::{Partition, Truncated};
 pub(crate) use self::pending::{Lane, LaneId, Pending, by_partition, by_tenant};
 pub(crate) use self::pending_batch::PendingBatch;
-use self::plain::Plain;
 use self::progress::Progress;
 pub(crate) use self::queue::Queue;
 pub(crate) use self::reader::{Downstream, ReadError};
@@ -65,7 +63,6 @@ use self::reader::{Reader, Stop};
 use self::source::Source;
 pub(crate) use self::space::{GroupEvent, Space};
 use self::tenant_reader::TenantReader;
-use self::tenants::Tenants;
 pub(crate) use self::unwanted::Unwanted;
 use self::waits::Waits;
 use crate::lag::Oldest;
@@ -158,42 +155,7 @@ impl Backlog {
     }
 
     pub(crate) fn assign(&mut self, id: PartitionId, resume: Option<Checkpoint>, now: Time) {
-        let ordering = self.stage.plan().ordering;
-        let (hold, by) = (
-            self.stage.queue_plan(id.topic).hold.clone(),
-            self.stage.tenants_by().cloned(),
-        );
-        // A redrive's queue decodes nothing itself, so it goes by no commit that names decoded tenants.
-        let decode = self.stage.queue_plan(id.topic).decode;
-        let (mut resume, mut failing) = resume
-            .map(|last| last.for_reader(decode))
-            .map(Checkpoint::split)
-            .map_or_else(Default::default, |(rest, list)| (Some(rest), list));
-        if !(self.may_keep_waits && ordering == Ordering::Key && hold.is_none() && by.is_none())
-            && let Some(first) = failing.iter().find(|each| each.key.is_some())
-        {
-            // It has no way to read only those keys again.
-            resume = resume.map(|rest| rest.before(first.offset));
-            failing.iter_mut().for_each(|each| each.key = None);
-        }
-        let progress = match (hold, by) {
-            (Some(plan), _) => Progress::Held(Box::new(Hold::new(
-                id,
-                plan,
-                decode,
-                ordering != Ordering::None,
-                resume,
-            ))),
-            (None, Some(by)) => {
-                let of_letters = self.stage.redrive().map(|_| self.stage.plan().decodes());
-                Progress::Tenants(Box::new(Tenants::new(
-                    by,
-                    of_letters.unwrap_or(decode),
-                    resume,
-                )))
-            }
-            (None, None) => Progress::Plain(Box::new(Plain::new(resume, &failing))),
-        };
+        let (progress, failing) = Progress::resume(id, resume, &self.stage, self.may_keep_waits);
         let waits = Waits::new(&failing, self.keeps_waits());
         let queue = &mut self.queues[self.stage.queue_of(id.topic)];
         queue.assign(id, || {
@@ -251,13 +213,7 @@ impl Backlog {
             (self.tenant_reader(id, now))
                 .map(|reader| reader.read(downstream.may_send, tally, next))
         } else {
-            (self.reader(id, expired, tally, now)).map(|reader| {
-                Reader {
-                    downstream,
-                    ..reader
-                }
-                .read(next)
-            })
+            (self.reader(id, downstream, expired, tally, now)).map(|reader| reader.read(next))
         };
         self.note_stop(id, stop.transpose()?, now);
         Ok(())
@@ -276,8 +232,14 @@ impl Backlog {
             self.tenant_reader(id, now)
                 .map(|reader| reader.reread(next))
         } else {
-            self.reader(id, &mut Vec::new(), &mut Tally::default(), now)
-                .map(|reader| reader.reread(next))
+            self.reader(
+                id,
+                Downstream::default(),
+                &mut Vec::new(),
+                &mut Tally::default(),
+                now,
+            )
+            .map(|reader| reader.reread(next))
         };
         let Some(stop) = stop.transpose()? else {
             return Ok(());
@@ -514,6 +476,7 @@ impl Backlog {
     fn reader<'a>(
         &'a mut self,
         id: PartitionId,
+        downstream: Downstream,
         expired: &'a mut Vec<(Pending, ReleasedBy)>,
         tally: &'a mut Tally,
         now: Time,
@@ -531,7 +494,7 @@ impl Backlog {
             space: &mut self.space,
             expired,
             tally,
-            downstream: Downstream::default(),
+            downstream,
             now,
             wall_clock: self.clock.at(now),
         })

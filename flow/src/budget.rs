@@ -11,10 +11,12 @@ mod gate;
 mod grant;
 mod in_flight;
 mod ledger;
+mod limited;
 mod meter;
 mod offer;
 mod pacer;
 mod partition_rates;
+mod recent_rate;
 mod shares;
 mod tenant_parts;
 mod tenant_use;
@@ -30,11 +32,13 @@ use weir_policy::internal::status::Limit;
 use self::demands::Demands;
 use self::gate::Gate;
 pub(crate) use self::grant::Grant;
-pub use self::grant::claim_lifetime;
+pub use self::grant::{claim_lifetime, longest_claim_lifetime};
 pub(crate) use self::in_flight::InFlight;
 use self::ledger::Ledger;
 pub use self::ledger::{Appended, LEASE, Rule, oldest_live_offset};
 pub(crate) use self::ledger::{Limits, Profile, Share};
+pub(crate) use self::limited::is_limited;
+use self::limited::{largest_limited_batch, limited_queues};
 use self::meter::Meter;
 pub(crate) use self::offer::{Offer, Wait};
 pub(crate) use self::pacer::Pacer;
@@ -144,6 +148,11 @@ impl Budget {
         &self.tenants
     }
 
+    /// On all queues, whether or not its cap applies to them.
+    pub(crate) fn tenant_in_flight(&self, id: TenantId) -> u32 {
+        self.tenants.in_flight(id) + self.in_flight.bypassing(id)
+    }
+
     /// How many of a queue's records a tenant's own limits allow now.
     pub(crate) fn tenant_allowance(&self, queue: QueueId, id: TenantId, now: Time) -> u32 {
         if !self.is_limited(queue) {
@@ -168,6 +177,8 @@ impl Budget {
     ) {
         if self.is_limited(queue) {
             self.tenants.admit(id, records, now);
+        } else {
+            self.in_flight.enter_bypassing(id, records);
         }
     }
 
@@ -175,12 +186,16 @@ impl Budget {
     pub(crate) fn enter_for_tenant(&mut self, partition: PartitionId, id: TenantId, records: u32) {
         if self.is_limited(self.stage.queue_of(partition.topic)) {
             self.tenants.enter(id, records);
+        } else {
+            self.in_flight.enter_bypassing(id, records);
         }
     }
 
     pub(crate) fn leave_for_tenant(&mut self, partition: PartitionId, id: TenantId, records: u32) {
         if self.is_limited(self.stage.queue_of(partition.topic)) {
             self.tenants.leave(id, records);
+        } else {
+            self.in_flight.leave_bypassing(id, records);
         }
     }
 
@@ -215,7 +230,7 @@ impl Budget {
         Pacer::set(
             &mut self.pacer,
             rate,
-            self.stage.largest_limited_batch(),
+            largest_limited_batch(&self.stage),
             now,
         );
     }
@@ -427,12 +442,4 @@ impl Budget {
         let (kept_slots, _) = self.grant.min_share(queue);
         self.in_flight.of_queue(queue) < kept_slots || all.any(|other| other < priority(queue))
     }
-}
-
-fn is_limited(stage: &Stage, queue: QueueId) -> bool {
-    !stage.queues()[queue].bypass
-}
-
-fn limited_queues(stage: &Stage) -> impl Iterator<Item = QueueId> {
-    (0..stage.queues().len()).filter(|&queue| is_limited(stage, queue))
 }

@@ -54,6 +54,7 @@ pub struct Engine {
     mode: Mode,
     load: Load,
     ages: Ages,
+    clock: WallClock,
 }
 
 #[derive(Debug)]
@@ -95,6 +96,7 @@ impl Engine {
             scheduler: Scheduler::new(stage.clone(), &budget, now),
             load: Load::default(),
             ages: Ages::default(),
+            clock: WallClock::default(),
             stage,
             budget,
             mode,
@@ -229,13 +231,12 @@ impl Engine {
 
     /// Takes in the milliseconds since the Unix epoch, which records' timestamps are held against.
     pub fn handle_wall_clock(&mut self, millis: i64, now: Time) {
-        let clock = WallClock::showing(millis, now);
-        self.mode.delivery_mut().set_clock(clock);
-        self.ages.set_clock(clock);
+        self.clock = WallClock::showing(millis, now);
+        self.mode.delivery_mut().set_clock(self.clock);
     }
 
     pub(crate) fn wall_clock(&self) -> WallClock {
-        self.ages.clock()
+        self.clock
     }
 
     /// Takes in after how long Kafka deletes a topic's records, if it does.
@@ -263,7 +264,7 @@ impl Engine {
             &self.stage,
             &self.budget,
             &self.scheduler,
-            (&self.load, &self.ages),
+            (&self.load, &self.ages, self.clock),
             now,
         )
     }

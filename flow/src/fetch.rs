@@ -39,7 +39,7 @@ use foldhash::HashMap;
 
 use self::lookups::Lookups;
 use self::memory::Memory;
-use self::partition::{Circumstances, Partition, Wait};
+use self::partition::{Awaited, Circumstances, Partition};
 use self::prefetch::Demand;
 pub use self::protocol::{
     BrokerId, Call, Channel, Epoch, EpochEnd, Fetch, Fetched, Layout, Leader, Next, Part,
@@ -120,7 +120,7 @@ impl<B: RecordBatches> Fetcher<B> {
 
     /// Drops a partition, and all that was fetched of it.
     pub fn unassign(&mut self, id: PartitionId) {
-        self.set_wait(id, Wait::Nothing);
+        self.set_wait(id, Awaited::Nothing);
         if self.partitions.remove(&id).is_some() {
             let topic = self.topics.entry(id.topic).or_default();
             topic.partitions -= 1;
@@ -177,7 +177,8 @@ impl<B: RecordBatches> Fetcher<B> {
                 continue;
             };
             partition.set_share(f64::from(engine.share(*id)) / all.max(1.0));
-            if (partition.wait() == Wait::Memory || partition.prefetch().demand() == Demand::Open)
+            if (partition.wait() == Awaited::Memory
+                || partition.prefetch().demand() == Demand::Open)
                 && let Some(engine) = self.role.if_lead(engine)
             {
                 engine.postpone(*id, now);
@@ -360,7 +361,7 @@ impl<B: RecordBatches> Fetcher<B> {
         let is_awaited = (self.partitions.get(&id)).is_some_and(|each| each.awaits(broker, ask));
         if is_awaited && !matches!(ask, Ask::News(_)) {
             // So that it is asked anew, even for the same.
-            self.set_wait(id, Wait::Nothing);
+            self.set_wait(id, Awaited::Nothing);
             self.memory.fetched_mut().set_loan(id, 0, now);
         }
         self.change(id, now, |partition| match (ask, answer?) {
@@ -416,7 +417,7 @@ impl<B: RecordBatches> Fetcher<B> {
     fn lend(&mut self, engine: &mut Engine, now: Time) {
         loop {
             if let Some(id) = self.memory.fetched().overdue(now) {
-                self.set_wait(id, Wait::Nothing);
+                self.set_wait(id, Awaited::Nothing);
                 if let Some(partition) = self.partitions.get_mut(&id) {
                     partition.evict(engine);
                 }
@@ -449,21 +450,21 @@ impl<B: RecordBatches> Fetcher<B> {
         self.memory.open_mut().set_loan(id, open, now);
     }
 
-    fn set_wait(&mut self, id: PartitionId, wait: Wait) {
+    fn set_wait(&mut self, id: PartitionId, wait: Awaited) {
         let Some(partition) = self.partitions.get_mut(&id) else {
             return;
         };
         match partition.set_wait(wait) {
-            Wait::Leader => self.lookups.set_waiting(id, false),
-            Wait::Memory => self.memory.fetched_mut().set_waiting(id, false),
-            Wait::Broker(broker, ask) => self.sources.entry(broker).or_default().remove(ask),
-            Wait::Nothing => {}
+            Awaited::Leader => self.lookups.set_waiting(id, false),
+            Awaited::Memory => self.memory.fetched_mut().set_waiting(id, false),
+            Awaited::Broker(broker, ask) => self.sources.entry(broker).or_default().remove(ask),
+            Awaited::Nothing => {}
         }
         match wait {
-            Wait::Leader => self.lookups.set_waiting(id, true),
-            Wait::Memory => self.memory.fetched_mut().set_waiting(id, true),
-            Wait::Broker(broker, ask) => self.sources.entry(broker).or_default().add(ask),
-            Wait::Nothing => {}
+            Awaited::Leader => self.lookups.set_waiting(id, true),
+            Awaited::Memory => self.memory.fetched_mut().set_waiting(id, true),
+            Awaited::Broker(broker, ask) => self.sources.entry(broker).or_default().add(ask),
+            Awaited::Nothing => {}
         }
     }
 

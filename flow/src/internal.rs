@@ -1,7 +1,9 @@
 //! What Weir's own crates share. It may change in any release.
 
 pub use crate::backlog::{Checkpoint, Disk, DiskRead};
-pub use crate::budget::{Appended, LEASE, Rule, claim_lifetime, oldest_live_offset};
+pub use crate::budget::{
+    Appended, LEASE, Rule, claim_lifetime, longest_claim_lifetime, oldest_live_offset,
+};
 pub use crate::decoder::{DecodeError, Decoder};
 pub use crate::engine::Engine;
 pub use crate::lag::AgeHistogram;
@@ -15,7 +17,7 @@ pub use crate::record::{
     read_varint,
 };
 pub use crate::stage::{can_reconfigure, longest_flight};
-pub use crate::time::Time;
+pub use crate::time::{Time, doubled};
 pub use crate::topics::{ListedTopic, TopicTable};
 
 /// A member of a consumer group, free of I/O. `flow/src/member.rs` says how to drive it.

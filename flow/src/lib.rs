@@ -11,6 +11,7 @@ mod backlog;
 mod budget;
 mod decoder;
 mod delivery;
+mod distance;
 mod engine;
 mod fetch;
 mod lag;

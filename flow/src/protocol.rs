@@ -113,6 +113,22 @@ pub enum Answer {
     Failed(String),
 }
 
+impl Answer {
+    /// What metrics and traces call it.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Done => "done",
+            Self::Verdicts(_) => "results",
+            Self::Rejected(_) => "rejected",
+            Self::TooLarge(_) => "too_large",
+            Self::Busy(..) => "busy",
+            Self::Absent(_) => "absent",
+            Self::CutOff(_) => "cut_off",
+            Self::Failed(_) => "failed",
+        }
+    }
+}
+
 /// The app's word on one record.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Verdict {

@@ -54,7 +54,7 @@ pub(crate) struct Pull {
 impl Pull {
     pub(crate) fn new(stage: Arc<Stage>) -> Self {
         Self {
-            partitions: Partitions::new(stage.clone()),
+            partitions: Partitions::new(&stage),
             fetches: Fetches::default(),
             flight: Flight::default(),
             is_closed: false,

@@ -24,7 +24,7 @@ mod probe;
 mod reading;
 mod redrive;
 mod search;
-mod skip_status;
+mod snapshot;
 mod tenants;
 mod topic_fills;
 mod undecodable;
@@ -46,17 +46,15 @@ use self::outbox::Outbox;
 use self::outcomes::{Context, Outcomes};
 use self::parsing::Cursor;
 use self::reading::Reading;
-use self::tenants::furthest_behind;
 use crate::backlog::{Backlog, Checkpoint, Downstream, GroupEvent, Pending, ReadError};
 use crate::budget::{Budget, Wait, Work};
 use crate::decoder::Decoder;
 use crate::delivery::Delivery;
-use crate::lag::Intake;
 use crate::protocol::{Action, Answer, Batch, BatchId, Tally};
 use crate::record::{Group, PartitionId, Record, RecordId};
 use crate::schedule::Scheduler;
 use crate::stage::{QueueId, Stage};
-use crate::status::{PartitionSnapshot, Records, Snapshot};
+use crate::status::Snapshot;
 use crate::time::Time;
 use crate::wall_clock::WallClock;
 
@@ -318,10 +316,7 @@ impl Push {
                 .queue_plan(first.partition().topic)
                 .group_by
                 .as_ref()?;
-            Some(Arc::new(Group::new(
-                first.record().group_name(Some(by)).into(),
-                None,
-            )))
+            Some(first.record().group(Some(by)))
         })
     }
 
@@ -534,56 +529,7 @@ impl Delivery for Push {
     }
 
     fn snapshot(&self, budget: &Budget, now: Time) -> Snapshot {
-        let elsewhere = (self.flight.records())
-            .chain(self.outcomes.completions().records())
-            .chain(self.outcomes.dead_letters().records());
-        let oldest = self.backlog.oldest(elsewhere, now);
-        let partitions = self
-            .backlog
-            .partitions()
-            .map(|(id, partition)| PartitionSnapshot {
-                id,
-                lag: partition.lag().records,
-                oldest: oldest[&id],
-                settled_offset: partition.settled_offset(),
-                is_revoked: partition.is_revoked(),
-                is_stalled: partition.is_stalled(now),
-                records: Records {
-                    held: partition
-                        .progress()
-                        .hold()
-                        .map_or(0, |hold| hold.counts().held),
-                    skipped: partition.skipped(),
-                    any_unsettled: partition.has_unsettled(),
-                    any_delayed: partition.delayed_until().is_some(),
-                    any_blocked: partition.has_blocked(),
-                    fill_the_buffer: partition.log().intake() == Intake::NoRoom,
-                },
-            });
-        let blame = self.outcomes.blame();
-        Snapshot {
-            partitions: partitions.collect(),
-            app_trouble: blame.trouble(),
-            app_error: blame.reason().to_owned(),
-            connections_at_limit: self.flight.connections_at_limit(budget),
-            failing: self.outcomes.failing().list(&self.stage, now),
-            awaited_schema: self.reading.awaited_schema(),
-            awaiting_completion: self.outcomes.completions().awaited(),
-            buffered_bytes: self.backlog.buffered_bytes(),
-            hold: self.backlog.hold_status(now),
-            parking: self.backlog.parking_status().map(|mut parking| {
-                parking.full.extend(budget.tenants().why_full());
-                parking.full.extend(self.outcomes.health().why_full());
-                parking
-            }),
-            skip: skip_status::list(&self.stage, &self.backlog),
-            tenants: furthest_behind(
-                &self.backlog,
-                &self.stage,
-                self.outcomes.health(),
-                budget,
-                now,
-            ),
-        }
+        let parts = (&self.backlog, &self.flight, &self.outcomes);
+        snapshot::of(parts, &self.reading, &self.stage, budget, now)
     }
 }

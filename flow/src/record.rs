@@ -132,6 +132,11 @@ impl Record {
             && self.body.value().and_then(Framed::of).is_none()
     }
 
+    /// Its group, where nothing is held.
+    pub(crate) fn group(&self, by: Option<&Selector>) -> Arc<Group> {
+        Arc::new(Group::new(self.group_name(by).into(), None))
+    }
+
     /// Why it cannot be decoded, if it cannot.
     pub(crate) fn decode_failure(&self) -> Option<String> {
         let parsed = self.parsed()?;

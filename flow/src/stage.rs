@@ -153,18 +153,14 @@ impl Stage {
         rate.map_or(DEFAULT_INTERVAL, |rate| rate.interval)
     }
 
-    /// The largest batch size among the queues that the cap and the rate apply to.
-    pub(crate) fn largest_limited_batch(&self) -> u32 {
-        let limited = self.queues().iter().filter(|queue| !queue.bypass);
-        limited
-            .map(|queue| queue.batch_size.get())
-            .max()
-            .unwrap_or(1)
+    /// How many records to look past locked keys, for further batches. More than the cap cannot go.
+    pub(crate) fn lookahead(&self) -> u32 {
+        self.plan.max_in_flight.get().saturating_mul(2)
     }
 
     /// `rate.max`.
     pub(crate) fn max_rate(&self) -> Option<f64> {
-        Some(self.plan.rate.as_ref()?.max?.get().into())
+        Some(self.plan.max_rate()?.get().into())
     }
 
     /// `rate.maxPerPartition`.

@@ -18,6 +18,7 @@ use crate::budget::Budget;
 use crate::schedule::Scheduler;
 use crate::stage::Stage;
 use crate::time::Time;
+use crate::wall_clock::WallClock;
 
 /// `wait` is why the last poll let nothing more go.
 pub(crate) fn flow_status(
@@ -26,7 +27,7 @@ pub(crate) fn flow_status(
     stage: &Stage,
     budget: &Budget,
     scheduler: &Scheduler,
-    (load, ages): (&Load, &Ages),
+    (load, ages, clock): (&Load, &Ages, WallClock),
     now: Time,
 ) -> FlowStatus {
     let partition_status = |partition: &PartitionSnapshot| {
@@ -77,7 +78,7 @@ pub(crate) fn flow_status(
         skip: snapshot.skip,
         ..FlowStatus::default()
     };
-    ages.add_to(&mut status, &snapshot.partitions, now);
+    ages.add_to(&mut status, &snapshot.partitions, clock.at(now));
     status.reason = match (
         limit,
         snapshot.connections_at_limit,

@@ -43,6 +43,6 @@ pub(crate) fn earliest(a: Option<Time>, b: Option<Time>) -> Option<Time> {
 }
 
 /// `first`, doubled `times` times, and at most `max`.
-pub(crate) fn doubled(first: Duration, times: u32, max: Duration) -> Duration {
+pub fn doubled(first: Duration, times: u32, max: Duration) -> Duration {
     first.saturating_mul(2u32.saturating_pow(times)).min(max)
 }

@@ -227,11 +227,6 @@ impl TopicTable {
         self.named_topics().chain(self.matched_topics())
     }
 
-    /// Whether a topic is gone, and waits to be forgotten.
-    pub fn has_gone_topics(&self) -> bool {
-        self.matched.values().any(|entry| entry.is_gone)
-    }
-
     /// A topic's id, even if it is gone.
     pub fn id(&self, name: &str) -> Option<TopicId> {
         self.by_name.get(name).copied()

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::distance::distance;
 use crate::time::Time;
 
 /// Turns the engine's time into milliseconds since the Unix epoch, and back.
@@ -29,7 +30,7 @@ impl WallClock {
 
     /// When it shows `millis`.
     pub(crate) fn time_of(self, millis: i64) -> Time {
-        Time::ZERO + Duration::from_millis(millis.saturating_sub(self.origin).max(0).unsigned_abs())
+        Time::ZERO + Duration::from_millis(distance(self.origin, millis))
     }
 }
 

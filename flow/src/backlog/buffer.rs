@@ -9,6 +9,9 @@ const MIN_TENANT_PART: u64 = 4096;
 /// A partition may always have so many tenants here.
 const MIN_TENANTS: u64 = 16;
 
+/// The records that all partitions read before the driver gets a turn.
+pub(super) const BURST: u32 = 4096;
+
 /// Half is split evenly, so that no partition can be crowded out, and half goes to whichever needs it.
 #[derive(Debug)]
 pub(super) struct Buffer {
@@ -52,6 +55,11 @@ impl Buffer {
 
     pub(super) fn size(&self) -> u64 {
         self.size
+    }
+
+    /// One partition's part of [`BURST`].
+    pub(super) fn burst(&self) -> u32 {
+        (u64::from(BURST) / self.partitions()) as u32
     }
 
     pub(super) fn used(&self) -> u64 {

@@ -42,6 +42,7 @@ use self::failing::first_cursor;
 pub(crate) use self::failing::{Failing, Wait};
 pub(crate) use self::held::{Grouping, HeldGroups, Short};
 use self::settled::contains;
+use crate::distance::distance;
 use crate::record::Record;
 
 const WITH_FAILING: u8 = 5;
@@ -62,9 +63,10 @@ pub struct Checkpoint {
 
 impl From<HeldGroups> for Checkpoint {
     fn from(held: HeldGroups) -> Self {
-        match held.is_empty() {
-            true => Self::with_ranges(held.offset(), Vec::new()),
-            false => Self::new(held.offset(), Beyond::AllBut(held)),
+        if held.is_empty() {
+            Self::with_ranges(held.offset(), Vec::new())
+        } else {
+            Self::new(held.offset(), Beyond::AllBut(held))
         }
     }
 }
@@ -84,9 +86,10 @@ impl Checkpoint {
             failing::write(&mut whole, self.offset, list);
             (format, bytes) = (WITH_FAILING, [whole, vec![format], bytes].concat());
         }
-        match bytes.is_empty() {
-            true => String::new(),
-            false => format!("weir{format}:{}:{}", self.offset, BASE64.encode(bytes)),
+        if bytes.is_empty() {
+            String::new()
+        } else {
+            format!("weir{format}:{}:{}", self.offset, BASE64.encode(bytes))
         }
     }
 
@@ -207,9 +210,10 @@ impl Checkpoint {
     /// How many of these offsets are settled: at least, and at most.
     pub(crate) fn settled_within(&self, offsets: Range<i64>) -> (u64, u64) {
         let overlap = |settled: &Range<i64>| {
-            let length =
-                (settled.end.min(offsets.end)).saturating_sub(settled.start.max(offsets.start));
-            length.max(0).unsigned_abs()
+            distance(
+                settled.start.max(offsets.start),
+                settled.end.min(offsets.end),
+            )
         };
         let below = overlap(&(0..self.offset));
         match (&self.beyond, &self.failing) {

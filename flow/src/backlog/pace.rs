@@ -5,6 +5,7 @@
 
 use std::time::Duration;
 
+use super::buffer::BURST;
 use crate::time::Time;
 
 const WINDOW: Duration = Duration::from_millis(100);
@@ -12,8 +13,7 @@ const WINDOW: Duration = Duration::from_millis(100);
 /// Settled within a window, as the buffer counts them: about 100,000 small records a second.
 const FAST_BYTES: u64 = 4 << 20;
 
-/// The records that all partitions read before the driver gets a turn, and that each may.
-const BURST: u32 = 4096;
+/// The records that a partition may read in a turn, however many the others have.
 const MIN_BURST: u32 = 256;
 
 #[derive(Debug, Default)]

@@ -11,11 +11,9 @@ use weir_policy::internal::QueuePlan;
 use super::lanes::Lanes;
 use super::parked::Parked;
 use super::pending::LaneId;
+use super::storage::MAX_LOADS;
 use super::storage::Storage;
 use crate::record::Record;
-
-/// Reads from the disk that are under way at once.
-const MAX_LOADS: usize = 8;
 
 #[derive(Debug, Default)]
 pub(super) struct ParkedKeys {

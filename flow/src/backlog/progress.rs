@@ -2,12 +2,15 @@
 
 use std::ops::Range;
 
+use weir_policy::internal::Ordering;
+
 use super::checkpoint::{Checkpoint, Failing};
 use super::hold::Hold;
 use super::plain::Plain;
 use super::storage::Storage;
 use super::tenants::Tenants;
-use crate::record::Record;
+use crate::record::{PartitionId, Record};
+use crate::stage::Stage;
 
 #[derive(Debug)]
 pub(crate) enum Progress {
@@ -17,6 +20,52 @@ pub(crate) enum Progress {
 }
 
 impl Progress {
+    /// From a last commit, as far as this stage can go by it. Also gives the records that it leaves waiting.
+    pub(super) fn resume(
+        id: PartitionId,
+        resume: Option<Checkpoint>,
+        stage: &Stage,
+        may_keep_waits: bool,
+    ) -> (Self, Vec<Failing>) {
+        let ordering = stage.plan().ordering;
+        let (hold, by) = (
+            stage.queue_plan(id.topic).hold.clone(),
+            stage.tenants_by().cloned(),
+        );
+        // A redrive's queue decodes nothing itself, so it goes by no commit that names decoded tenants.
+        let decode = stage.queue_plan(id.topic).decode;
+        let (mut resume, mut failing) = resume
+            .map(|last| last.for_reader(decode))
+            .map(Checkpoint::split)
+            .map_or_else(Default::default, |(rest, list)| (Some(rest), list));
+        if !(may_keep_waits && ordering == Ordering::Key && hold.is_none() && by.is_none())
+            && let Some(first) = failing.iter().find(|each| each.key.is_some())
+        {
+            // It has no way to read only those keys again.
+            resume = resume.map(|rest| rest.before(first.offset));
+            failing.iter_mut().for_each(|each| each.key = None);
+        }
+        let progress = match (hold, by) {
+            (Some(plan), _) => Self::Held(Box::new(Hold::new(
+                id,
+                plan,
+                decode,
+                ordering != Ordering::None,
+                resume,
+            ))),
+            (None, Some(by)) => {
+                let of_letters = stage.redrive().map(|_| stage.plan().decodes());
+                Self::Tenants(Box::new(Tenants::new(
+                    by,
+                    of_letters.unwrap_or(decode),
+                    resume,
+                )))
+            }
+            (None, None) => Self::Plain(Box::new(Plain::new(resume, &failing))),
+        };
+        (progress, failing)
+    }
+
     pub(super) fn plain(&self) -> Option<&Plain> {
         match self {
             Self::Plain(plain) => Some(plain),

@@ -30,6 +30,8 @@ const MAX_UNWANTED: u32 = 1000;
 /// A record that the filter rejects is little work, so a turn has room for more of those.
 const REJECTIONS_FOR_A_RECORD: u64 = 8;
 
+const MIN_BURST: u32 = 64;
+
 /// What a read needs to know of the partition's records that have left the backlog.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Downstream {
@@ -92,12 +94,11 @@ impl Reader<'_> {
         mut self,
         next: impl FnMut(Option<i64>) -> Option<Record>,
     ) -> Result<Stop, ReadError> {
-        // Looking past locked keys finds work for further batches, but never for more than the cap.
         // Keys behind a failing record stay locked for long, so then only memory ends the search.
         let lookahead = if self.partition.has_failures(self.downstream.in_flight) {
             u32::MAX
         } else {
-            self.stage.plan().max_in_flight.get().saturating_mul(2)
+            self.stage.lookahead()
         };
         if self.partition.progress().hold().is_some() {
             self.read_held(lookahead, next)
@@ -128,8 +129,7 @@ impl Reader<'_> {
             let Some(position) = plain.reread_position() else {
                 return Ok(Stop::Waiting);
             };
-            let spill = storage.space().spill();
-            if spill.is_busy() || (spill.is_full() && storage.room().is_none()) {
+            if storage.must_wait() {
                 return Ok(Stop::ForSpace);
             }
             let Some(record) = next(plain.take_reread_seek()) else {
@@ -247,8 +247,7 @@ impl Reader<'_> {
     fn add(&mut self, record: Record) {
         let source = self.source;
         let group_by = source.plan().group_by.as_ref();
-        let group =
-            group_by.map(|by| Arc::new(Group::new(record.group_name(Some(by)).into(), None)));
+        let group = group_by.map(|by| record.group(Some(by)));
         let pending = source.pending(record, group);
         let grown = pending.stage_lane();
         self.partition.count_in(&pending, self.buffer);
@@ -427,6 +426,6 @@ impl Reader<'_> {
 
     /// The records to read before the driver gets a turn.
     fn burst(&self) -> u64 {
-        (4096 / self.buffer.partitions()).max(64)
+        self.buffer.burst().max(MIN_BURST).into()
     }
 }

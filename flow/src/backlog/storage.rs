@@ -4,6 +4,9 @@ use super::buffer::{Account, Buffer};
 use super::space::Space;
 use super::waits::Waits;
 
+/// One partition's reads from the disk that are under way at once.
+pub(super) const MAX_LOADS: usize = 8;
+
 /// The buffer with the partition's account of it, the space for parking, and its waits for retries.
 pub(super) struct Storage<'a> {
     buffer: &'a mut Buffer,
@@ -48,7 +51,13 @@ impl<'a> Storage<'a> {
         self.buffer.room(self.account)
     }
 
-    /// The same for a tenant that has nothing in memory yet.
+    /// Whether a record that is read again might find no place, in memory or on the disk.
+    pub(super) fn must_wait(&self) -> bool {
+        let spill = self.space.spill();
+        spill.is_busy() || (spill.is_full() && self.room().is_none())
+    }
+
+    /// As [`Self::room`], for a tenant that has nothing in memory yet.
     pub(super) fn room_for_tenant(&self) -> Option<u64> {
         self.room()
             .filter(|_| self.buffer.has_room_for_tenant(self.account))

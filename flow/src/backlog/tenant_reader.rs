@@ -36,7 +36,7 @@ impl TenantReader<'_> {
         next: impl FnMut(Option<i64>) -> Option<Record>,
     ) -> Result<Stop, ReadError> {
         self.partition.begin_read(&self.source);
-        let burst = (4096 / self.buffer.partitions()) as u32;
+        let burst = self.buffer.burst();
         let Some((tenants, mut storage)) = self.partition.tenants_with(self.buffer, self.space)
         else {
             self.partition.log_mut().stopped_on(Intake::Enough);
@@ -74,8 +74,7 @@ impl TenantReader<'_> {
             else {
                 return Ok(Stop::Waiting);
             };
-            let spill = storage.space().spill();
-            if spill.is_busy() || (spill.is_full() && storage.room().is_none()) {
+            if storage.must_wait() {
                 return Ok(Stop::ForSpace);
             }
             let seek = tenants.resume_reread(self.source.stage(), &mut storage);

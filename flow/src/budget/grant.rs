@@ -9,6 +9,7 @@ use weir_policy::internal::status::NO_CAP;
 use super::adaptive::Adaptive;
 use super::estimator::Sample;
 use super::ledger::{LEASE, Ledger, Limits, Profile, QueueDemand, Share, TenantClaim};
+use super::limited::largest_limited_batch;
 use crate::stage::{QueueId, Stage, longest_flight};
 use crate::time::Time;
 
@@ -192,7 +193,7 @@ impl Grant {
             ..self.profile()
         };
         if let Some(ledger) = &mut self.ledger {
-            ledger.set_spare_slots(self.stage.largest_limited_batch());
+            ledger.set_spare_slots(largest_limited_batch(&self.stage));
             ledger.announce(profile, is_urgent, now);
         }
     }
@@ -224,5 +225,11 @@ impl Grant {
 
 /// For how long a replica's claim counts, and so for how long its crash locks slots.
 pub fn claim_lifetime(plan: &StagePlan) -> Duration {
-    (LEASE + longest_flight(plan)).min(plan.reclaim_after.unwrap_or(Duration::MAX))
+    longest_claim_lifetime(plan).min(plan.reclaim_after.unwrap_or(Duration::MAX))
+}
+
+/// The same without `reclaimAfter`, which an edit may take away from replicas that run. The ledger's
+/// topic must keep claims for twice as long.
+pub fn longest_claim_lifetime(plan: &StagePlan) -> Duration {
+    LEASE + longest_flight(plan)
 }

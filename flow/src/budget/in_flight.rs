@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use crate::record::PartitionId;
+use crate::record::{PartitionId, TenantId};
 use crate::stage::QueueId;
 
 /// By partition and by queue, whether or not the cap applies to them.
@@ -11,6 +11,8 @@ pub(crate) struct InFlight {
     /// Only those that have any.
     partitions: HashMap<PartitionId, u32>,
     queues: Vec<u32>,
+    /// Only those on bypass queues. The tenants' budgets count the others.
+    bypassing: HashMap<TenantId, u32>,
 }
 
 impl InFlight {
@@ -18,6 +20,7 @@ impl InFlight {
         Self {
             partitions: HashMap::default(),
             queues: vec![0; queues],
+            bypassing: HashMap::default(),
         }
     }
 
@@ -27,6 +30,22 @@ impl InFlight {
 
     pub(crate) fn of_queue(&self, queue: QueueId) -> u32 {
         self.queues[queue]
+    }
+
+    pub(super) fn bypassing(&self, tenant: TenantId) -> u32 {
+        self.bypassing.get(&tenant).copied().unwrap_or(0)
+    }
+
+    pub(super) fn enter_bypassing(&mut self, tenant: TenantId, records: u32) {
+        *self.bypassing.entry(tenant).or_default() += records;
+    }
+
+    pub(super) fn leave_bypassing(&mut self, tenant: TenantId, records: u32) {
+        let left = self.bypassing.entry(tenant).or_default();
+        *left -= records;
+        if *left == 0 {
+            self.bypassing.remove(&tenant);
+        }
     }
 
     pub(crate) fn total(&self) -> u64 {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::ledger::TenantClaim;
 use super::pacer::Pacer;
+use super::recent_rate::RecentRate;
 use crate::record::TenantId;
 use crate::time::Time;
 
@@ -15,9 +16,7 @@ pub(super) struct TenantUse {
     in_flight: u32,
     /// The most in flight since the last review, and between the two before.
     peaks: [u32; 2],
-    /// Records a second, averaged over about a second, as of `used_at`.
-    rate: f64,
-    used_at: Time,
+    rate: RecentRate,
     pacer: Option<Pacer>,
     short_until: Time,
 }
@@ -32,7 +31,7 @@ impl TenantUse {
     }
 
     pub(super) fn rate(&self, now: Time) -> f64 {
-        self.rate * (-now.since(self.used_at).as_secs_f64()).exp()
+        self.rate.at(now)
     }
 
     pub(super) fn is_short(&self, now: Time) -> bool {
@@ -53,8 +52,7 @@ impl TenantUse {
     }
 
     pub(super) fn spend(&mut self, records: u32, now: Time) {
-        self.rate = self.rate(now) + f64::from(records);
-        self.used_at = now;
+        self.rate.add(records, now);
         if let Some(pacer) = &mut self.pacer {
             pacer.spend(records, now);
         }

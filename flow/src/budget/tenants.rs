@@ -75,7 +75,7 @@ impl TenantBudgets {
         self.stage = stage;
     }
 
-    pub(crate) fn in_flight(&self, id: TenantId) -> u32 {
+    pub(super) fn in_flight(&self, id: TenantId) -> u32 {
         self.uses.get(&id).map_or(0, TenantUse::in_flight)
     }
 

@@ -5,6 +5,7 @@
 
 use std::time::Duration;
 
+use super::recent_rate::RecentRate;
 use crate::time::Time;
 
 /// A shortage or a peak is remembered for one to two of these, which bridges the gaps between batches.
@@ -44,16 +45,13 @@ pub(super) struct Usage {
     /// The current one, and the one before.
     windows: [Window; 2],
     window_began: Time,
-    /// Records a second, averaged over about a second, as of `used_at`.
-    rate_in_use: f64,
-    used_at: Time,
+    rate_in_use: RecentRate,
     announced: Usable,
 }
 
 impl Usage {
     pub(super) fn note_sent(&mut self, records: u32, in_flight: u32, now: Time) {
-        self.rate_in_use = self.rate_in_use(now) + f64::from(records);
-        self.used_at = now;
+        self.rate_in_use.add(records, now);
         self.windows[0].peak_in_flight = self.windows[0].peak_in_flight.max(in_flight);
     }
 
@@ -144,6 +142,6 @@ impl Usage {
     }
 
     pub(super) fn rate_in_use(&self, now: Time) -> f64 {
-        self.rate_in_use * (-now.since(self.used_at).as_secs_f64()).exp()
+        self.rate_in_use.at(now)
     }
 }

@@ -14,7 +14,7 @@ use crate::time::Time;
 
 /// What a partition waits for.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Wait {
+pub(super) enum Awaited {
     Leader,
     /// A loan, to fetch into.
     Memory,
@@ -37,7 +37,7 @@ pub(super) struct Partition<B: RecordBatches> {
     role: Role,
     cursor: Cursor,
     prefetch: Prefetch<B>,
-    wait: Wait,
+    wait: Awaited,
     /// Its fraction of all shares.
     share: f64,
     /// Whether its last fetch was too small for a batch.
@@ -61,7 +61,7 @@ impl<B: RecordBatches> Partition<B> {
             role,
             cursor: Cursor::new(id, start, known),
             prefetch: Prefetch::new(start),
-            wait: Wait::Nothing,
+            wait: Awaited::Nothing,
             share: 0.0,
             was_crowded_out: false,
             was_closed: false,
@@ -81,22 +81,22 @@ impl<B: RecordBatches> Partition<B> {
         &self.prefetch
     }
 
-    pub(super) fn wait(&self) -> Wait {
+    pub(super) fn wait(&self) -> Awaited {
         self.wait
     }
 
     /// Returns what it waited for before.
-    pub(super) fn set_wait(&mut self, wait: Wait) -> Wait {
+    pub(super) fn set_wait(&mut self, wait: Awaited) -> Awaited {
         std::mem::replace(&mut self.wait, wait)
     }
 
     /// Whether this is what it waits for, or a request that was made of that.
     pub(super) fn awaits(&self, broker: BrokerId, ask: Ask) -> bool {
         match (self.wait, ask) {
-            (Wait::Broker(own, Ask::Backlog(wanted, _)), Ask::Backlog(asked, _)) => {
+            (Awaited::Broker(own, Ask::Backlog(wanted, _)), Ask::Backlog(asked, _)) => {
                 (own, wanted) == (broker, asked)
             }
-            _ => self.wait == Wait::Broker(broker, ask),
+            _ => self.wait == Awaited::Broker(broker, ask),
         }
     }
 
@@ -106,12 +106,12 @@ impl<B: RecordBatches> Partition<B> {
 
     /// Whether it has read all that there is, and is in the long poll.
     pub(super) fn is_idle(&self) -> bool {
-        matches!(self.wait, Wait::Broker(_, Ask::News(_))) && self.prefetch.is_empty()
+        matches!(self.wait, Awaited::Broker(_, Ask::News(_))) && self.prefetch.is_empty()
     }
 
     /// Its log, if any change of that would have been heard of.
     pub(super) fn watched_log(&self) -> Option<Range<i64>> {
-        let is_polled = matches!(self.wait, Wait::Broker(_, Ask::News(_)));
+        let is_polled = matches!(self.wait, Awaited::Broker(_, Ask::News(_)));
         self.cursor.leaders_log().filter(|_| is_polled)
     }
 
@@ -122,24 +122,24 @@ impl<B: RecordBatches> Partition<B> {
         typical_batch: u32,
         has_loan: bool,
         now: Time,
-    ) -> Wait {
+    ) -> Awaited {
         let (cursor, held) = (&self.cursor, self.prefetch.bytes());
         match cursor.need() {
-            _ if self.prefetch.is_paused(now) => Wait::Nothing,
-            Need::Leader => Wait::Leader,
+            _ if self.prefetch.is_paused(now) => Awaited::Nothing,
+            Need::Leader => Awaited::Leader,
             // What it has comes before the gap.
             Need::LogStart(broker) if held == 0 => {
-                Wait::Broker(broker, Ask::LogStart(cursor.target()))
+                Awaited::Broker(broker, Ask::LogStart(cursor.target()))
             }
             Need::EpochEnd(broker) => {
                 let epoch = cursor.epochs().last().unwrap_or(0);
-                Wait::Broker(broker, Ask::EpochEnd(cursor.target(), epoch))
+                Awaited::Broker(broker, Ask::EpochEnd(cursor.target(), epoch))
             }
             Need::News(broker) if held <= memory.news_bytes().into() => {
-                Wait::Broker(broker, Ask::News(cursor.wanted(memory.news_bytes())))
+                Awaited::Broker(broker, Ask::News(cursor.wanted(memory.news_bytes())))
             }
             Need::Backlog(broker) => {
-                if let Wait::Broker(asked_of, Ask::Backlog(wanted, _)) = self.wait
+                if let Awaited::Broker(asked_of, Ask::Backlog(wanted, _)) = self.wait
                     && asked_of == broker
                     && cursor.awaits(&wanted)
                 {
@@ -152,21 +152,21 @@ impl<B: RecordBatches> Partition<B> {
                 let is_wanted = self.prefetch.demand() == Demand::Fetch && held == 0;
                 if fits || (is_wanted && has_loan) {
                     let ask = Ask::Backlog(cursor.wanted(bytes), self.was_crowded_out);
-                    Wait::Broker(broker, ask)
+                    Awaited::Broker(broker, ask)
                 } else if is_wanted {
-                    Wait::Memory
+                    Awaited::Memory
                 } else {
-                    Wait::Nothing
+                    Awaited::Nothing
                 }
             }
-            Need::LogStart(_) | Need::News(_) | Need::Nothing => Wait::Nothing,
+            Need::LogStart(_) | Need::News(_) | Need::Nothing => Awaited::Nothing,
         }
     }
 
     /// What it has, or is about to get, beyond its own part.
     pub(super) fn excess(&self, memory: &Memory) -> u64 {
         let coming = match self.wait {
-            Wait::Broker(_, Ask::Backlog(wanted, _)) => wanted.max_bytes.into(),
+            Awaited::Broker(_, Ask::Backlog(wanted, _)) => wanted.max_bytes.into(),
             _ => 0,
         };
         (self.prefetch.bytes() + coming).saturating_sub(memory.own_part(self.share))

@@ -1,5 +1,7 @@
 //! How old records were when they settled.
 
+use crate::distance::distance;
+
 /// The first ends at 8 ms, each further one at twice the last, and the last one never.
 const BUCKETS: usize = 28;
 const FIRST_POWER: u32 = 3;
@@ -15,7 +17,7 @@ impl AgeHistogram {
     /// Counts so many records of this timestamp. One from the future has the age 0.
     #[inline]
     pub(crate) fn note(&mut self, timestamp: i64, now: i64, records: u64) {
-        let age = now.saturating_sub(timestamp).max(0).unsigned_abs();
+        let age = distance(timestamp, now);
         let power = age.next_power_of_two().ilog2();
         self.counts[(power.saturating_sub(FIRST_POWER) as usize).min(BUCKETS - 1)] += records;
         self.millis = self.millis.saturating_add(age.saturating_mul(records));

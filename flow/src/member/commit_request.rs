@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::broker::{Broker, Commit, Commits, StageGroup, find_gone};
+use super::mark::Mark;
 use super::room::Room;
-use super::seek::Mark;
 use crate::backlog::{Checkpoint, MAX_METADATA};
 use crate::fetch::Epoch;
 use crate::record::{PartitionId, TopicId};

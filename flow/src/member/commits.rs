@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::commit_request::{Checkpoints, CommitRequest, Outcome, Saved};
+use super::mark::Mark;
 use super::room::Room;
-use super::seek::Mark;
 use crate::backlog::Checkpoint;
 use crate::engine::Engine;
 use crate::record::PartitionId;

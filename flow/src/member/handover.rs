@@ -167,9 +167,10 @@ impl Handover {
             engine.unassign(id);
         }
         if !ids.is_empty() {
-            requests.push(Request::Report(match self.is_for_seek {
-                true => Notice::Stopped(ids.clone()),
-                false => Notice::Unassigned(ids.clone()),
+            requests.push(Request::Report(if self.is_for_seek {
+                Notice::Stopped(ids.clone())
+            } else {
+                Notice::Unassigned(ids.clone())
             }));
         }
         self.step = Step::Unassigned(ids);

@@ -13,6 +13,7 @@ use super::broker::Broker;
 use super::range::{RangeRequest, Ranges};
 use super::starts::Start;
 use crate::backlog::Checkpoint;
+use crate::distance::distance;
 use crate::record::PartitionId;
 use crate::time::Time;
 use crate::topics::TopicTable;
@@ -138,7 +139,7 @@ impl ProgressRequest {
         let commits = broker.read_commits(&self.0.keys().copied().collect())?;
         let mut progress = Progress::default();
         for (id, range) in &self.0 {
-            let count = |to: i64| to.saturating_sub(range.start).max(0).unsigned_abs();
+            let count = |to: i64| distance(range.start, to);
             let reached = commits.get(id).map_or(range.start, |commit| commit.offset);
             progress.total = progress.total.saturating_add(count(range.end));
             progress.done = progress.done.saturating_add(count(reached.min(range.end)));

@@ -4,7 +4,6 @@
 //! So one that this member has already is drained, committed and started anew, as in a handover of
 //! which the group hears nothing.
 
-mod mark;
 mod request;
 mod target;
 
@@ -14,7 +13,6 @@ use std::time::Duration;
 use weir_policy::internal::SeekPlan;
 use weir_policy::internal::status::{SeekState, SeekStatus};
 
-pub use self::mark::Mark;
 pub(super) use self::request::Due;
 pub use self::request::{SeekProgress, SeekProgressRequest};
 pub use self::target::{Move, Target};

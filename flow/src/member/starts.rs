@@ -6,7 +6,8 @@ use weir_policy::internal::{StagePlan, StartFrom};
 
 use super::broker::{Broker, Commit, Commits, Position, StageGroup, find_gone};
 use super::commits::Committer;
-use super::seek::{Due, Mark, Move};
+use super::mark::Mark;
+use super::seek::{Due, Move};
 use crate::backlog::Checkpoint;
 use crate::fetch::Epoch;
 use crate::record::{PartitionId, TopicId};

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::Arc;
+
 use std::time::Duration;
 
 use crate::budget::{InFlight, Lag, Readiness, Work};
+use crate::distance::distance;
 use crate::lag::{Intake, LogWatch, Oldest, Timeline};
 use crate::protocol::FetchPart;
 use crate::record::PartitionId;
@@ -84,9 +85,9 @@ impl Partition {
 
     /// Notes that the offsets from its position to `end` go out, and returns how many have before.
     pub(super) fn note_given(&mut self, end: i64) -> u64 {
-        let again = self.furthest.min(end).saturating_sub(self.position);
+        let again = distance(self.position, self.furthest.min(end));
         self.furthest = self.furthest.max(end);
-        again.max(0).unsigned_abs()
+        again
     }
 
     pub(super) fn note_commit(&mut self, offset: i64) {
@@ -112,7 +113,7 @@ impl Partition {
     pub(super) fn unread(&self) -> u64 {
         let log = self.log.readable();
         let from = log.start.max(self.position);
-        log.end.saturating_sub(from).max(0).unsigned_abs()
+        distance(from, log.end)
     }
 
     /// Whether it has records that could go now.
@@ -154,33 +155,30 @@ impl Partition {
 /// Those of each queue.
 #[derive(Debug)]
 pub(super) struct Partitions {
-    stage: Arc<Stage>,
     queues: Vec<BTreeMap<PartitionId, Partition>>,
 }
 
 impl Partitions {
-    pub(super) fn new(stage: Arc<Stage>) -> Self {
+    pub(super) fn new(stage: &Stage) -> Self {
         let queues = stage.queues().iter().map(|_| BTreeMap::new()).collect();
-        Self { stage, queues }
+        Self { queues }
     }
 
     pub(super) fn assign(&mut self, id: PartitionId, now: Time) {
-        let queue = &mut self.queues[self.stage.queue_of(id.topic)];
+        let queue = &mut self.queues[id.topic.index()];
         queue.entry(id).or_insert_with(|| Partition::new(now));
     }
 
     pub(super) fn unassign(&mut self, id: PartitionId) {
-        self.queues[self.stage.queue_of(id.topic)].remove(&id);
+        self.queues[id.topic.index()].remove(&id);
     }
 
     pub(super) fn get(&self, id: PartitionId) -> Option<&Partition> {
-        self.queues.get(self.stage.queue_of(id.topic))?.get(&id)
+        self.queues.get(id.topic.index())?.get(&id)
     }
 
     pub(super) fn get_mut(&mut self, id: PartitionId) -> Option<&mut Partition> {
-        self.queues
-            .get_mut(self.stage.queue_of(id.topic))?
-            .get_mut(&id)
+        self.queues.get_mut(id.topic.index())?.get_mut(&id)
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = (PartitionId, &Partition)> {

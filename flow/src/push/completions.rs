@@ -10,7 +10,7 @@ use crate::record::{PartitionId, RecordId, TenantId};
 use crate::time::Time;
 
 /// A deadline, and a number to tell equal ones apart.
-type WaitId = (Time, u64);
+type AwaitedLaneId = (Time, u64);
 
 /// A record that has been handed out and is not settled.
 #[derive(Debug)]
@@ -20,12 +20,12 @@ struct Tracked {
     /// Its event may come before the app's answer, or after a timeout. Either counts.
     is_complete: bool,
     /// Set while it holds a slot for want of its event.
-    wait: Option<WaitId>,
+    wait: Option<AwaitedLaneId>,
 }
 
 /// The accepted records of one lane of one batch, which settle in their order.
 #[derive(Debug)]
-struct Wait {
+struct AwaitedLane {
     records: Vec<Pending>,
     since: Time,
 }
@@ -47,7 +47,7 @@ pub(super) struct Completions {
     tracked: BTreeMap<RecordId, Tracked>,
     /// By the id of their event.
     by_id: BTreeMap<Box<[u8]>, Vec<RecordId>>,
-    waits: BTreeMap<WaitId, Wait>,
+    waits: BTreeMap<AwaitedLaneId, AwaitedLane>,
     last_wait: u64,
     awaited: u32,
 }
@@ -132,7 +132,7 @@ impl Completions {
             }
             let complete = self.take_complete(
                 wait,
-                Wait {
+                AwaitedLane {
                     records,
                     since: now,
                 },
@@ -169,7 +169,7 @@ impl Completions {
             .waits
             .first_entry()
             .filter(|first| first.key().0 <= now)?;
-        let Wait { records, since } = first.remove();
+        let AwaitedLane { records, since } = first.remove();
         let mut timed_out = Vec::new();
         for record in &records {
             let tracked = self.tracked.get_mut(&record.id());
@@ -217,7 +217,7 @@ impl Completions {
     }
 
     /// Returns the records before the first that needs its event, and keeps waiting for the rest.
-    fn take_complete(&mut self, id: WaitId, mut wait: Wait) -> Vec<Pending> {
+    fn take_complete(&mut self, id: AwaitedLaneId, mut wait: AwaitedLane) -> Vec<Pending> {
         let needs_event = |record: &Pending| {
             (self.tracked.get(&record.id())).is_some_and(|tracked| !tracked.is_complete)
         };

@@ -76,9 +76,12 @@ impl GivingUp {
                 Unwanted::of(stage, stage.queue_of(record.partition().topic), wall_clock);
             unwanted.is_some_and(|unwanted| unwanted.has(record))
         });
-        let most = || match dispatcher.is_membership_in_doubt() {
-            true => 0,
-            false => room(outcomes),
+        let most = || {
+            if dispatcher.is_membership_in_doubt() {
+                0
+            } else {
+                room(outcomes)
+            }
         };
         let records = self.search.take(most, stage, cx.backlog, cx.now);
         outcomes.give_up_unwanted(records, cx);

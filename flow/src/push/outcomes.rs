@@ -231,14 +231,13 @@ impl Outcomes {
             .first()
             .and_then(Pending::tenant_id)
             .map(|id| self.stage.tenant(id));
-        if rules.and_then(|rules| rules.discard) == Some(Discard::Drop) {
-            cx.outbox.tally(self.queue_of(&records[0])).dropped += records.len() as u64;
+        let action = rules
+            .and_then(|rules| rules.discard)
+            .unwrap_or(Discard::DeadLetter);
+        if action == Discard::Drop {
             self.attribution.blame_mut().note_accepted(&records);
-            return self.settle(&records, cx);
         }
-        for record in records {
-            self.dead_letter((record, "its tenant's records are discarded".into()), cx);
-        }
+        self.give_up(&records, action, "its tenant's records are discarded", cx);
     }
 
     /// Settles or dead-letters records that are skipped or too old. They are sorted by id.

@@ -1,13 +1,11 @@
 //! Makes batches of dead letters look to the app as their records' did.
 
-use std::sync::Arc;
-
 use super::dispatch::Outgoing;
 use super::outcomes::Context;
 use crate::backlog::Pending;
 use crate::letters::LetterFilter;
 use crate::protocol::Batch;
-use crate::record::{Group, Origin, Record};
+use crate::record::{Origin, Record};
 
 /// Passes over the records that are not to be redriven, which then look like gaps in the log.
 pub(super) fn only_selected(
@@ -82,7 +80,7 @@ pub(super) fn open(batch: &mut Batch, filter: &LetterFilter) {
                     Some(hold) => Some(hold.group_by.as_ref()),
                     None => queue.group_by.as_ref().map(Some),
                 });
-            batch.group = by.map(|by| Arc::new(Group::new(letter.group_name(by).into(), None)));
+            batch.group = by.map(|by| letter.group(by));
         }
         *letter = origin.record(letter);
     }

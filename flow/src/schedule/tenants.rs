@@ -10,11 +10,10 @@ mod line;
 use std::sync::Arc;
 use std::time::Duration;
 
-use weir_policy::internal::QueuePlan;
-
 use self::clock::Clock;
 use self::line::Line;
 pub(crate) use self::line::{Place, Standing, Way};
+use crate::budget::is_limited;
 use crate::budget::{Wait, WaitingTenants};
 use crate::record::TenantId;
 use crate::stage::{QueueId, Stage};
@@ -172,10 +171,13 @@ impl TenantLines {
 /// For each queue, the first of its priority. A bypass queue competes with no other.
 fn levels(stage: &Stage) -> Vec<QueueId> {
     let queues = stage.queues();
-    let level = |(queue, plan): (QueueId, &QueuePlan)| {
-        let is_equal =
-            |other: &QueuePlan| !plan.bypass && !other.bypass && other.priority == plan.priority;
-        queues.iter().position(is_equal).unwrap_or(queue)
+    let level = |queue: QueueId| {
+        let is_equal = |&other: &QueueId| {
+            is_limited(stage, queue)
+                && is_limited(stage, other)
+                && queues[other].priority == queues[queue].priority
+        };
+        (0..queue).find(is_equal).unwrap_or(queue)
     };
-    queues.iter().enumerate().map(level).collect()
+    (0..queues.len()).map(level).collect()
 }

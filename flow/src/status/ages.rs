@@ -7,24 +7,13 @@ use weir_policy::internal::status::FlowStatus;
 
 use super::snapshot::PartitionSnapshot;
 use crate::record::TopicId;
-use crate::time::Time;
-use crate::wall_clock::WallClock;
 
 #[derive(Debug, Default)]
 pub(crate) struct Ages {
-    clock: WallClock,
     retention: BTreeMap<TopicId, Duration>,
 }
 
 impl Ages {
-    pub(crate) fn clock(&self) -> WallClock {
-        self.clock
-    }
-
-    pub(crate) fn set_clock(&mut self, clock: WallClock) {
-        self.clock = clock;
-    }
-
     pub(crate) fn set_retention(&mut self, topic: TopicId, retention: Option<Duration>) {
         match retention {
             Some(retention) => self.retention.insert(topic, retention),
@@ -36,14 +25,13 @@ impl Ages {
         self.retention.retain(|&topic, _| keep(topic));
     }
 
-    /// Fills them in. The status has the same partitions.
+    /// Fills them in. The status has the same partitions, and `now` is by the wall clock.
     pub(crate) fn add_to(
         &self,
         status: &mut FlowStatus,
         partitions: &[PartitionSnapshot],
-        now: Time,
+        now: i64,
     ) {
-        let now = self.clock.at(now);
         for (each, partition) in status.partitions.iter_mut().zip(partitions) {
             let retention = self
                 .retention

@@ -13,6 +13,7 @@ use super::rounds::Counts;
 use crate::backlog::checkpoint::{Checkpoint, Grouping, HeldGroups};
 use crate::backlog::pending::Pending;
 use crate::backlog::space::Space;
+use crate::distance::distance;
 use crate::lag::Oldest;
 use crate::record::{GroupId, Parsing, PartitionId, Record, ReleasedBy};
 
@@ -197,7 +198,7 @@ impl Hold {
     pub(crate) fn unread(&self, log: Range<i64>) -> u64 {
         let inherited = self.inherited.as_ref().map_or(i64::MIN, Checkpoint::end);
         let from = log.start.max(self.cursor.furthest()).max(inherited);
-        log.end.saturating_sub(from).max(0).unsigned_abs()
+        distance(from, log.end)
     }
 
     /// Notes the times of its first group, and of the first that is released. With `has_unread` the

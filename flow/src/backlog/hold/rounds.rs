@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeSet, VecDeque};
 use std::io;
-use std::time::Duration;
 
 use weir_policy::internal::{HoldPlan, OnExpire};
 
 use crate::backlog::parking::{Load, Spill, Stream};
 use crate::record::{Record, ReleasedBy};
+use crate::wall_clock::later_by;
 
 /// How much of a name is kept for the status and the log.
 const LABEL_BYTES: usize = 64;
@@ -81,9 +81,8 @@ impl Round {
 
     /// When it expires unless it gets more records, and why.
     pub(super) fn expiry(&self, plan: &HoldPlan) -> (i64, ReleasedBy) {
-        let after = |from: i64, wait: Duration| from.saturating_add(wait.as_millis() as i64);
-        let too_old = after(self.first_at, plan.max_age);
-        match plan.idle_timeout.map(|idle| after(self.last_at, idle)) {
+        let too_old = later_by(self.first_at, plan.max_age);
+        match plan.idle_timeout.map(|idle| later_by(self.last_at, idle)) {
             Some(idle) if idle <= too_old => (idle, ReleasedBy::IdleTimeout),
             _ => (too_old, ReleasedBy::MaxAge),
         }

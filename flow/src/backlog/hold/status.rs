@@ -6,6 +6,7 @@ use weir_policy::internal::status::{HeldGroup, HoldStatus};
 
 use super::partition_hold::Hold;
 use crate::backlog::space::Space;
+use crate::distance::distance;
 
 const MAX_GROUPS_LISTED: usize = 10;
 
@@ -35,7 +36,6 @@ pub(crate) fn status(holds: &[(&str, &Hold)], space: &Space, now: i64) -> HoldSt
 
 /// About oldest first.
 fn open_groups(topic: &str, hold: &Hold, now: i64) -> impl Iterator<Item = HeldGroup> {
-    let millis = |from: i64, to: i64| to.saturating_sub(from).max(0).unsigned_abs();
     let ids = hold.groups().unsettled().take(MAX_GROUPS_SEARCHED);
     ids.filter_map(move |(_, id)| {
         let group = hold.groups().get(id)?;
@@ -45,8 +45,8 @@ fn open_groups(topic: &str, hold: &Hold, now: i64) -> impl Iterator<Item = HeldG
             partition: hold.groups().partition().partition,
             group: group.label().to_owned(),
             records: round.records(),
-            age_ms: millis(round.first_at(), now),
-            expires_in_ms: millis(now, round.expiry(hold.plan()).0),
+            age_ms: distance(round.first_at(), now),
+            expires_in_ms: distance(now, round.expiry(hold.plan()).0),
         })
     })
 }

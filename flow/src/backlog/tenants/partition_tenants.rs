@@ -16,13 +16,12 @@ use crate::backlog::checkpoint::{Checkpoint, Grouping};
 use crate::backlog::lanes::Lanes;
 use crate::backlog::pending::{Pending, by_tenant};
 use crate::backlog::source::Source;
+use crate::backlog::storage::MAX_LOADS;
 use crate::backlog::storage::Storage;
+use crate::distance::distance;
 use crate::lag::Oldest;
 use crate::record::{Parsing, Record, Tenant, TenantId};
 use crate::stage::Stage;
-
-/// Tenants that wait for the disk at once.
-const MAX_LOADS: usize = 8;
 
 #[derive(Debug)]
 pub(crate) struct Tenants {
@@ -102,13 +101,13 @@ impl Tenants {
     /// The offsets from `from` on that only a last owner has seen.
     fn uncounted(&self, from: Option<i64>) -> u64 {
         let mark = self.sweeps.inherited().map(Inherited::mark);
-        (mark.zip(from)).map_or(0, |(mark, from)| (mark - from).max(0).unsigned_abs())
+        (mark.zip(from)).map_or(0, |(mark, from)| distance(from, mark))
     }
 
     /// How many offsets of this log the lead has yet to pass.
     pub(crate) fn unread(&self, log: Range<i64>) -> u64 {
         let from = self.lead.map_or(log.start, |lead| lead.max(log.start));
-        log.end.saturating_sub(from).max(0).unsigned_abs()
+        distance(from, log.end)
     }
 
     pub(crate) fn settled_offset(&self) -> Option<i64> {

@@ -25,7 +25,7 @@ impl Room {
                 records,
                 bytes: plan.batch_max_bytes.get() * 2,
             },
-            lookahead: (stage.plan().max_in_flight.get().saturating_mul(2)).max(records),
+            lookahead: stage.lookahead().max(records),
         }
     }
 

@@ -80,6 +80,9 @@ pub(super) fn targets(
 /// A stage with tenants weighs as much as its lag, as any other does. Among its replicas that is
 /// split by their tenants' weights.
 fn weigh_by_tenants(takers: &mut [Taker<'_>]) {
+    if takers.iter().all(|taker| taker.demand.weight.is_none()) {
+        return;
+    }
     for mut stage in grouped(takers, |taker| (taker.stage, taker.demand.priority)) {
         stage.retain(|taker| taker.demand.weight.is_some());
         let weight = |taker: &Taker<'_>| taker.demand.weight.unwrap_or(0.0).max(MIN_WEIGHT);
@@ -93,6 +96,9 @@ fn weigh_by_tenants(takers: &mut [Taker<'_>]) {
 
 /// Returns the sum kept. Stages that share a ledger can promise over 100%, which is scaled down.
 fn keep_min_shares(budget: f64, takers: &mut [Taker<'_>]) -> f64 {
+    if takers.iter().all(|taker| taker.demand.min_share == 0) {
+        return 0.0;
+    }
     let percent = |queue: &[&mut Taker<'_>]| {
         let waiting = queue.iter().filter(|taker| taker.want.max > 0.0);
         f64::from(

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::mark::Mark;
 use super::target::{Move, Target};
 use crate::backlog::Checkpoint;
 use crate::member::broker::{Broker, Commit, Commits, StageGroup};
 use crate::member::commit_request::CommitRequest;
+use crate::member::mark::Mark;
 use crate::member::room::Room;
 use crate::record::{PartitionId, TopicId};
 

@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use super::mark::Mark;
 use crate::backlog::Checkpoint;
+use crate::distance::distance;
 use crate::member::broker::{Broker, Commit, Commits, Position};
+use crate::member::mark::Mark;
 use crate::record::PartitionId;
 
 /// A seek that is to happen now.
@@ -62,11 +63,12 @@ impl Target {
         let old =
             Checkpoint::from_commit(commit.map_or(log_start, |commit| commit.offset), metadata);
         let (settled, _) = old.settled_within(log_start..target);
-        let unsettled = target.saturating_sub(log_start).max(0).unsigned_abs() - settled;
+        let unsettled = distance(log_start, target) - settled;
         let given_up = if self.discard { unsettled } else { 0 };
-        let checkpoint = match self.discard {
-            true => Checkpoint::from_commit(target, b""),
-            false => old.before(target),
+        let checkpoint = if self.discard {
+            Checkpoint::from_commit(target, b"")
+        } else {
+            old.before(target)
         };
         let earlier = mark
             .as_ref()

@@ -145,7 +145,7 @@ impl View<'_> {
     fn pause(&self, tenant: TenantId) -> Option<Time> {
         self.health.paused_until(tenant, self.now).or_else(|| {
             self.health.limit(tenant)?;
-            (self.budget.tenants().in_flight(tenant) > 0).then(|| self.now + REVIEW_EVERY)
+            (self.budget.tenant_in_flight(tenant) > 0).then(|| self.now + REVIEW_EVERY)
         })
     }
 }

@@ -32,7 +32,7 @@ pub(crate) fn furthest_behind(
     now: Time,
 ) -> Vec<TenantStatus> {
     let status = |(id, tenant): (TenantId, &Tenant)| {
-        let (sums, in_flight) = (sums(backlog, id), budget.tenants().in_flight(id));
+        let (sums, in_flight) = (sums(backlog, id), budget.tenant_in_flight(id));
         let (limit, reason) = explain(id, &sums, stage, health, budget, now);
         TenantStatus {
             name: String::from_utf8_lossy(tenant.name()).into_owned(),
@@ -105,9 +105,12 @@ fn explain(
     now: Time,
 ) -> (TenantLimit, String) {
     let (rules, part) = (stage.tenant(id), budget.tenants().part(id));
-    let here = |limit: u32, part: f64| match part < 0.99 * f64::from(limit) {
-        true => format!(", and this replica's part is {part:.0}"),
-        false => String::new(),
+    let here = |limit: u32, part: f64| {
+        if part < 0.99 * f64::from(limit) {
+            format!(", and this replica's part is {part:.0}")
+        } else {
+            String::new()
+        }
     };
     let app = health.reason(id);
     let is_paused = health.paused_until(id, now).is_some();

@@ -2,10 +2,10 @@
 
 use weir_flow::internal::Answer;
 use weir_policy::internal::status::{Limit, TenantLimit};
-use weir_sim::Behavior;
+use weir_sim::{Behavior, Resources};
 
-use super::{QUIET, RATE, scenario};
-use crate::scenario::ms;
+use super::{QUIET, RATE, scenario, with_resources};
+use crate::scenario::{ms, plan};
 
 #[test]
 fn whatever_the_app_says_to_an_importer_delays_nobody_else() {
@@ -46,6 +46,21 @@ fn a_tenant_that_hangs_keeps_only_its_own_slots() {
     // Those that shared its first batches wait for their deadline.
     sim.assert_quiet_are_prompt(3_000..61_000);
     assert_eq!(sim.furthest_behind(0).limit, TenantLimit::Failing);
+}
+
+#[test]
+fn a_tenant_that_has_paused_sends_one_batch_at_a_time_on_a_bypass_queue_too() {
+    let fields =
+        "queues: [{topic: a, bypass: true, batch: {timeout: 50ms}}], tenants: {by: header.tenant}";
+    let mut sim = with_resources(plan("g", 10, fields), Resources::DEFAULT);
+    (sim.world.app_mut()).trouble_tenant(1, Some(Answer::Busy("429".into(), Some(ms(1_000)))));
+    sim.import(0, 1..2, 20_000);
+    sim.run(20_000);
+    let delivered = sim.delivered_to(1, 12_000..22_000);
+    assert!(
+        (1..=1_100).contains(&delivered),
+        "{delivered} in ten pauses"
+    );
 }
 
 #[test]

@@ -6,8 +6,8 @@
 
 use std::ops::Range;
 
+use super::broker::Commit;
 use crate::backlog::Checkpoint;
-use crate::member::broker::Commit;
 
 /// The last seek that a partition has applied.
 #[derive(Clone, Debug, PartialEq, Eq)]
