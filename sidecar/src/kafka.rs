@@ -24,7 +24,7 @@ pub(crate) use self::calls::explain;
 pub(crate) use self::client::{
     CallError, Caller, Clients, Credentials, CredentialsError, Keys, LoginError, Logins, Reading,
     RegistryKeyError, RegistryKeys, RegistryLogin, RoundTrip, Stream, TlsError, Transport, Writing,
-    check_keys, explain_group_error, log_in, read_logins, trusting,
+    check_keys, explain_group_error, log_in, read_logins,
 };
 pub(crate) use self::cluster::{Cluster, FetchError, Outcome as FetchOutcome};
 pub(crate) use self::completions::{CompletionNotice, EventIds, follow_completions};

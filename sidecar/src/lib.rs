@@ -3,8 +3,8 @@
 //! It has no Kubernetes client. A policy comes from [`follow`], [`run`] enforces it, and a
 //! [`Monitor`] shows what is happening.
 
-// Each module imports only from those before it in this order: clock, contained, random, telemetry,
-// wire, kafka, decode, traces, inspect, app, proxy, driver, process, v1, internal.
+// Each module imports only from those before it in this order: clock, contained, https, random,
+// telemetry, wire, kafka, decode, traces, inspect, app, proxy, driver, process, v1, internal.
 
 #[doc(hidden)]
 pub mod internal;
@@ -14,6 +14,7 @@ mod clock;
 mod contained;
 mod decode;
 mod driver;
+mod https;
 mod inspect;
 mod kafka;
 mod process;

@@ -11,6 +11,7 @@ pub(crate) mod apis;
 pub(crate) mod batches;
 pub(crate) mod calls;
 mod codec;
+pub(crate) mod codes;
 pub(crate) mod commits;
 pub(crate) mod fetch;
 pub(crate) mod frames;

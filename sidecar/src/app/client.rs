@@ -14,6 +14,7 @@ use super::body::{self, BodyError};
 use super::host::{self, Host};
 use super::transport::Transport;
 use super::{request, response};
+use crate::https::root_cause;
 
 /// Allowed in an answer beyond twice the request, which leaves room for an app that echoes.
 const ANSWER_ALLOWANCE: usize = 1 << 20;
@@ -125,8 +126,4 @@ fn broken(error: &(dyn Error + 'static)) -> Answer {
     } else {
         Answer::CutOff(format!("the connection broke: {cause}"))
     }
-}
-
-fn root_cause<'a>(error: &'a (dyn Error + 'static)) -> &'a (dyn Error + 'static) {
-    error.source().map_or(error, root_cause)
 }

@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use rdkafka::error::KafkaError;
 use tokio::sync::{Notify, mpsc};
 use tokio_util::sync::CancellationToken;
-use weir_flow::internal::{LEASE, longest_flight};
+use weir_flow::internal::longest_claim_lifetime;
 use weir_policy::internal::TopicMatcher;
 
 use super::delivery::{Handles, MAX_WAITING_EVENTS};
@@ -92,7 +92,7 @@ fn open(
     let logs = Arc::new(LogReader::new(&clients, &topics)?);
     let lag = LagWatch::new(logs.clone());
     let (sender, ledger_notices) = mpsc::channel(MAX_WAITING_EVENTS);
-    let claim_lifetime = LEASE + longest_flight(plan);
+    let claim_lifetime = longest_claim_lifetime(plan);
     let ledger_topic = plan.ledger_topic.as_ref();
     let handles = Handles {
         engine: Arc::new(Mutex::new(engine)),

@@ -228,12 +228,12 @@ impl Delivery for Push {
     }
 
     fn can_follow(&self, plan: &StagePlan) -> bool {
-        http_of(plan).is_some() && self.membership.is_for(plan.job.as_ref())
+        plan.http().is_some() && self.membership.is_for(plan.job.as_ref())
     }
 
     fn follow(&mut self, plan: &StagePlan) {
         self.membership.follow(plan);
-        if let Some(http) = http_of(plan) {
+        if let Some(http) = plan.http() {
             self.batches.follow(plan, http);
         }
     }
@@ -250,10 +250,6 @@ impl Delivery for Push {
     async fn close(self, _: &Ending) {
         self.membership.close().await;
     }
-}
-
-fn http_of(plan: &StagePlan) -> Option<&HttpPlan> {
-    plan.delivery.as_ref()?.http.as_ref()
 }
 
 fn handle_completion_notice(notice: CompletionNotice, turn: &mut Turn<'_>) {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rustix::process::{Resource, getrlimit};
 use tokio::sync::Notify;
 use weir_flow::internal::{Engine, Time};
+use weir_policy::internal::HOLD_DISK_MIB;
 use weir_policy::internal::StagePlan;
 
 use super::scratch::Scratch;
@@ -13,7 +14,6 @@ use crate::decode::AllowedHosts;
 use crate::random::random_id;
 
 const BUFFER_MIB: u32 = 32;
-const HOLD_DISK_MIB: u32 = 2048;
 const HOLD_GROUPS: u32 = 100_000;
 
 /// Loopback has about 28,000 ports for connections to one address.

@@ -12,7 +12,8 @@ use weir_policy::internal::inspection::{
 };
 
 use super::breakdown::Counter;
-use super::{InspectError, shown};
+use super::error::InspectError;
+use super::shown;
 use crate::kafka::{Clients, Onlooker, Topics, scan};
 
 const REASON_BYTES: usize = 200;
@@ -35,7 +36,7 @@ pub(super) fn read(
         ));
     }
     if question.show > MAX_SHOWN {
-        return Err(InspectError(format!(
+        return Err(InspectError::new(format!(
             "at most {MAX_SHOWN} letters can be shown; ask for fewer"
         )));
     }

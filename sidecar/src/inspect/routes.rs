@@ -20,7 +20,9 @@ use weir_policy::internal::inspection::{
     FAILING_PATH, LETTERS_PATH, LettersQuestion, Line, SEEK_PATH, Scanned, SeekQuestion,
 };
 
-use super::{InspectError, Inspector, shown};
+use super::error::InspectError;
+use super::inspector::Inspector;
+use super::shown;
 use crate::telemetry::Monitor;
 
 /// Room for the names of all of a stage's topics.

@@ -8,7 +8,7 @@ use weir_flow::internal::{TopicId, TopicTable};
 use weir_policy::internal::inspection::{SeekPreview, SeekQuestion, TopicMove};
 use weir_policy::internal::{Moment, StagePlan};
 
-use super::InspectError;
+use super::error::InspectError;
 use crate::kafka::{Clients, Onlooker, Topics};
 
 pub(super) fn preview(
@@ -32,7 +32,7 @@ pub(super) fn preview(
     let matcher = table.matcher();
     if let Some(unknown) = question.topics.iter().find(|topic| !matcher.knows(topic)) {
         let known = table.queues().join(", ");
-        return Err(InspectError(format!(
+        return Err(InspectError::new(format!(
             "the stage does not read {unknown:?}; use one of {known}"
         )));
     }
@@ -43,7 +43,7 @@ pub(super) fn preview(
         .find_topics()
         .map_err(|error| InspectError::reading("the list of topics", error))?;
     if let Some(refusal) = found.refusal() {
-        return Err(InspectError(refusal));
+        return Err(InspectError::new(refusal));
     }
     // A pattern's topics are summed, but for those that the question names.
     let mut rows: BTreeMap<&str, Vec<TopicId>> = BTreeMap::new();

@@ -21,7 +21,6 @@ mod setting;
 mod stream;
 mod tls;
 mod transport;
-mod trust;
 
 pub(crate) use self::caller::{CallError, Caller, RoundTrip};
 pub(super) use self::check::find_brokers;
@@ -42,4 +41,3 @@ pub(crate) use self::secret::{
 pub(crate) use self::stream::{Reading, Stream, Writing};
 pub(crate) use self::tls::TlsError;
 pub(crate) use self::transport::Transport;
-pub(crate) use self::trust::trusting;

@@ -21,9 +21,10 @@ use super::client::{CallError, Clients, Connection, Connector, TlsError};
 use super::logs::LogReader;
 use super::topics::Topics;
 use crate::wire::calls::{
-    Address, Call, DescribeGroup, EpochEnds, Fetch, FindCoordinator, GroupDescription, LeaveGroup,
-    LogStarts, Metadata, MetadataResponse, Names, TopicMetadata,
+    Address, Call, EpochEnds, Fetch, FindCoordinator, GroupDescription, LeaveGroup, LogStarts,
+    Metadata, MetadataResponse, Names, SurveyGroup, TopicMetadata,
 };
+use crate::wire::codes;
 use crate::wire::records::{Batches, Rules};
 
 /// A broker that restarts breaks a connection or two, which is not worth a word.
@@ -163,16 +164,17 @@ impl Cluster {
 
     /// Removes a member from the stage's consumer group, and says whether it is gone.
     pub(crate) async fn remove_member(&self, member: &str) -> bool {
-        const UNKNOWN_MEMBER: i16 = 25;
         let group = self.clients.group();
         let error = self.ask_coordinator(&LeaveGroup { group, member }).await;
-        matches!(error, Some(0 | UNKNOWN_MEMBER))
+        matches!(error, Some(0 | codes::UNKNOWN_MEMBER_ID))
     }
 
     /// What the coordinator says of the stage's consumer group, if it answers.
     pub(super) async fn describe_group(&self) -> Option<GroupDescription> {
-        self.ask_coordinator(&DescribeGroup(self.clients.group()))
-            .await?
+        let state = self
+            .ask_coordinator(&SurveyGroup(self.clients.group()))
+            .await?;
+        Some(state.ok()?.description)
     }
 
     async fn ask_coordinator<C: Call>(&self, call: &C) -> Option<C::Response> {

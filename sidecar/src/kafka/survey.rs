@@ -18,10 +18,7 @@ use super::settings::{TopicSettings, read_settings};
 use crate::wire::calls::{
     Address, Call, FindNewerGroup, GroupState, NewerGroup, SurveyGroup, SurveyTopics, TopicState,
 };
-
-const COORDINATOR_NOT_AVAILABLE: i16 = 15;
-const NOT_COORDINATOR: i16 = 16;
-const GROUP_AUTHORIZATION_FAILED: i16 = 30;
+use crate::wire::codes;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum SurveyError {
@@ -117,8 +114,8 @@ impl Survey {
                     let coordinator = address.clone();
                     return Ok(SurveyedGroup { state, coordinator });
                 }
-                Ok(Err(GROUP_AUTHORIZATION_FAILED)) => return Err(SurveyError::Forbidden),
-                Ok(Err(NOT_COORDINATOR | COORDINATOR_NOT_AVAILABLE)) => {}
+                Ok(Err(codes::GROUP_AUTHORIZATION_FAILED)) => return Err(SurveyError::Forbidden),
+                Ok(Err(codes::NOT_COORDINATOR | codes::COORDINATOR_NOT_AVAILABLE)) => {}
                 Ok(Err(code)) => error = SurveyError::Answer(code),
                 Err(failure) => error = failure,
             }

@@ -23,7 +23,8 @@ use super::shaper::Shaper;
 use super::skips::Skips;
 use super::topic_ids::TopicIds;
 use crate::wire::batches;
-use crate::wire::fetch::{Limits, PartitionData, Request, Response, SESSION_NOT_FOUND, Wanted};
+use crate::wire::codes;
+use crate::wire::fetch::{Limits, PartitionData, Request, Response, Wanted};
 
 /// How long records are kept for a partition that the app has stopped asking for.
 pub(super) const KEPT_FOR: Duration = Duration::from_secs(10);
@@ -42,9 +43,6 @@ const POLL_WAIT: Duration = Duration::from_millis(10);
 
 /// Of one response from the broker, which may add one record batch to it.
 const MAX_BYTES: i32 = 4 << 20;
-
-/// Every client takes it as a reason to try again later.
-const NOT_LEADER: i16 = 6;
 
 /// What the broker has sent of one partition, and the app has not been given.
 struct Fetched {
@@ -122,7 +120,7 @@ impl<'a> Fetcher<'a> {
     ) -> Result<Response, Error> {
         if request.is_incremental {
             return Ok(Response {
-                error: SESSION_NOT_FOUND,
+                error: codes::FETCH_SESSION_ID_NOT_FOUND,
                 ..Response::default()
             });
         }
@@ -283,7 +281,8 @@ impl<'a> Fetcher<'a> {
             };
             if slot.id.is_none() && data.error == 0 && ids.is_matched(topic, are_ids) {
                 // Too many topics match, and its records must not pass without limit.
-                data.refuse(NOT_LEADER);
+                // Every client takes it as a reason to try again later.
+                data.refuse(codes::NOT_LEADER_OR_FOLLOWER);
             }
             let batches = match slot.id {
                 Some(_) if data.error == 0 => {

@@ -134,18 +134,8 @@ impl Metrics {
     }
 
     pub(super) fn count_answer(&self, answer: &Answer, took: Duration) {
-        let kind = match answer {
-            Answer::Done => "done",
-            Answer::Verdicts(_) => "results",
-            Answer::Rejected(_) => "rejected",
-            Answer::TooLarge(_) => "too_large",
-            Answer::Busy(..) => "busy",
-            Answer::Absent(_) => "absent",
-            Answer::CutOff(_) => "cut_off",
-            Answer::Failed(_) => "failed",
-        };
         self.answers
-            .get_or_create(&vec![("answer", kind.to_owned())])
+            .get_or_create(&vec![("answer", answer.name().to_owned())])
             .inc();
         self.batch_seconds.observe(took.as_secs_f64());
     }

@@ -11,9 +11,7 @@ use flate2::bufread::GzEncoder;
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderValue, RETRY_AFTER};
 use hyper::{Method, Request, StatusCode};
-use hyper_openssl::client::legacy::HttpsConnector;
 use hyper_util::client::legacy::Client;
-use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use opentelemetry_proto::tonic::collector::trace::v1::{
     ExportTraceServiceRequest, ExportTraceServiceResponse,
@@ -26,7 +24,7 @@ use prost::Message;
 
 use super::settings::Endpoint;
 use super::span::Span;
-use crate::kafka::trusting;
+use crate::https::{Connector, connector, root_cause, trusting};
 
 const MAX_REPLY_BYTES: usize = 64 << 10;
 
@@ -67,17 +65,13 @@ impl SendError {
         }
     }
 
-    /// hyper's own message says only at which step it was.
-    fn broken(mut error: &(dyn Error + 'static)) -> Self {
-        while let Some(source) = error.source() {
-            error = source;
-        }
-        Self::Broken(error.to_string())
+    fn broken(error: &(dyn Error + 'static)) -> Self {
+        Self::Broken(root_cause(error).to_string())
     }
 }
 
 pub(super) struct Collector {
-    client: Client<HttpsConnector<HttpConnector>, Full<Bytes>>,
+    client: Client<Connector, Full<Bytes>>,
     endpoint: Endpoint,
     resource: Resource,
 }
@@ -91,10 +85,7 @@ impl Collector {
         let read =
             |path| std::fs::read_to_string(&path).map_err(|error| TrustError::File(path, error));
         let authorities = endpoint.authorities.clone().map(read).transpose()?;
-        let mut tcp = HttpConnector::new();
-        tcp.enforce_http(false);
-        tcp.set_nodelay(true);
-        let connector = HttpsConnector::with_connector(tcp, trusting(authorities.as_deref())?)?;
+        let connector = connector(trusting(authorities.as_deref())?, None)?;
         let client = Client::builder(TokioExecutor::new())
             .pool_timer(TokioTimer::new())
             .build(connector);

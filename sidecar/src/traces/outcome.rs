@@ -26,14 +26,9 @@ impl Outcome {
 
     pub(super) fn of(answer: &Answer) -> Self {
         match answer {
-            Answer::Done => Self::of_verdicts("done", &[]),
-            Answer::Verdicts(verdicts) => Self::of_verdicts("results", verdicts),
-            Answer::Rejected(_) => Self::error("rejected"),
-            Answer::TooLarge(_) => Self::error("too_large"),
-            Answer::Busy(..) => Self::error("busy"),
-            Answer::Absent(_) => Self::error("absent"),
-            Answer::CutOff(_) => Self::error("cut_off"),
-            Answer::Failed(_) => Self::error("failed"),
+            Answer::Done => Self::of_verdicts(answer.name(), &[]),
+            Answer::Verdicts(verdicts) => Self::of_verdicts(answer.name(), verdicts),
+            _ => Self::error(answer.name()),
         }
     }
 

@@ -11,6 +11,8 @@ use opentelemetry_sdk::resource::TelemetryResourceDetector;
 use opentelemetry_sdk::trace::Sampler;
 use percent_encoding::percent_decode_str;
 
+use crate::https::has_bare_authority;
+
 const DEFAULT_SERVICE_NAME: &str = "weir";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -200,11 +202,7 @@ impl Variable {
             url = format!("{}/v1/traces", url.strip_suffix('/').unwrap_or(&url));
         }
         let is_usable = |url: &Uri| {
-            // hyper would drop a login, or a port that is no number, and call all the same.
-            let host = url.host().unwrap_or_default();
-            let plain = (url.port_u16()).map_or(host.to_owned(), |port| format!("{host}:{port}"));
-            matches!(url.scheme_str(), Some("http" | "https"))
-                && url.authority().is_some_and(|given| *given == plain)
+            matches!(url.scheme_str(), Some("http" | "https")) && has_bare_authority(url)
         };
         let url = url.parse().ok().filter(is_usable);
         url.ok_or(SettingsError::Url(self.name))

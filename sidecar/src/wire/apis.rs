@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use bytes::{BufMut, Bytes};
 
 use super::codec::{Malformed, Reader, Result, Writer};
+use super::codes;
 
 pub(crate) const PRODUCE: i16 = 0;
 pub(crate) const FETCH: i16 = 1;
@@ -20,8 +21,6 @@ const DESCRIBE_QUORUM: i16 = 55;
 pub(crate) const DESCRIBE_CLUSTER: i16 = 60;
 
 pub(super) const FETCH_TOPIC_IDS_FROM: i16 = 13;
-
-const UNSUPPORTED_VERSION: i16 = 35;
 
 /// The versions of an API that may pass, if any.
 pub(crate) fn versions(key: i16) -> Option<RangeInclusive<i16>> {
@@ -107,7 +106,7 @@ pub(crate) fn login_messages(handshake: Bytes) -> Result<Option<usize>> {
 pub(crate) fn unsupported(correlation: i32) -> Vec<Bytes> {
     let mut writer = Writer::new(false);
     writer.tail.put_i32(correlation);
-    writer.tail.put_i16(UNSUPPORTED_VERSION);
+    writer.tail.put_i16(codes::UNSUPPORTED_VERSION);
     write_narrowed(&mut writer, &[(API_VERSIONS, 0..=i16::MAX, Bytes::new())]);
     writer.finish()
 }
@@ -116,7 +115,7 @@ pub(crate) fn unsupported(correlation: i32) -> Vec<Bytes> {
 pub(crate) fn narrow(version: i16, frame: Bytes) -> Result<Vec<Bytes>> {
     // Its header is never flexible, and a refusal is always of version 0.
     let mut reader = Reader::of_response(frame.clone(), false)?;
-    let is_refusal = reader.i16()? == UNSUPPORTED_VERSION;
+    let is_refusal = reader.i16()? == codes::UNSUPPORTED_VERSION;
     reader.flexible = !is_refusal && version >= 3;
     match narrow_list(&mut reader) {
         // librdkafka's mock cluster writes its refusal in no version. With no list a client tries 0.

@@ -9,7 +9,7 @@ mod survey;
 mod topics;
 
 pub(crate) use self::call::{Call, request, response};
-pub(crate) use self::group::{DescribeGroup, FindCoordinator, GroupDescription, LeaveGroup};
+pub(crate) use self::group::{FindCoordinator, GroupDescription, LeaveGroup};
 pub(crate) use self::login::{ApiVersions, SaslAuthenticate, SaslHandshake};
 pub(crate) use self::logs::{Answer, EpochEnds, Fetch, LogStarts, Names};
 pub(crate) use self::metadata::{Address, Metadata, MetadataResponse, TopicMetadata};

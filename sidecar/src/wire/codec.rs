@@ -9,8 +9,11 @@ pub(crate) struct Malformed(pub(super) &'static str);
 
 pub(super) type Result<T> = std::result::Result<T, Malformed>;
 
-/// No real list is longer, and what is kept of each item is larger than its bytes.
+/// Of a frame's lists together, since what is kept of each item is larger than its bytes.
 const MAX_ITEMS: usize = 100_000;
+
+/// The same for all topics and partitions of a cluster. Kafka itself is meant for two million.
+pub(super) const MAX_CLUSTER_ITEMS: usize = 3_000_000;
 
 /// Below this, copying is cheaper than a further piece to write.
 const WORTH_SHARING: usize = 4096;
@@ -18,7 +21,7 @@ const WORTH_SHARING: usize = 4096;
 pub(crate) struct Reader {
     frame: Bytes,
     at: usize,
-    items: usize,
+    items_left: usize,
     pub(super) flexible: bool,
 }
 
@@ -27,7 +30,7 @@ impl Reader {
         Self {
             frame,
             at: 0,
-            items: 0,
+            items_left: MAX_ITEMS,
             flexible,
         }
     }
@@ -49,6 +52,10 @@ impl Reader {
         reader.skip(4)?;
         reader.tags()?;
         Ok(reader)
+    }
+
+    pub(super) fn allow_items(&mut self, items: usize) {
+        self.items_left = items;
     }
 
     pub(super) fn at(&self) -> usize {
@@ -166,10 +173,10 @@ impl Reader {
     /// The length of an array, if the frame could hold so many and has not had too many already.
     pub(super) fn count(&mut self) -> Result<Option<usize>> {
         let count = self.length()?;
-        self.items = self.items.saturating_add(count.unwrap_or(0));
-        if self.items > MAX_ITEMS || count > Some(self.frame.len() - self.at) {
+        if count > Some(self.items_left.min(self.frame.len() - self.at)) {
             return Err(Malformed("an array claims more items than there can be"));
         }
+        self.items_left -= count.unwrap_or(0);
         Ok(count)
     }
 

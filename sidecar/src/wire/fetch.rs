@@ -12,9 +12,6 @@ pub(super) const FLEXIBLE_FROM: i16 = 12;
 pub(super) const TOPIC_IDS_FROM: i16 = super::apis::FETCH_TOPIC_IDS_FROM;
 const READ_COMMITTED: i8 = 1;
 
-/// The error that makes a client give up its fetch session.
-pub(crate) const SESSION_NOT_FOUND: i16 = 70;
-
 #[derive(Debug)]
 pub(crate) struct Request {
     pub(crate) header: Header,

@@ -6,6 +6,7 @@
 use hyper::Uri;
 
 use super::error::RegistryError;
+use crate::https::has_bare_authority;
 use crate::kafka::{RegistryKeys, RegistryLogin};
 
 const OF_THE_SECRET: &str = "schema.registry.url in the Kafka Secret";
@@ -86,9 +87,7 @@ impl Address {
             _ => return None,
         };
         let (host, port) = (uri.host()?, uri.port_u16().unwrap_or(usual_port));
-        // So it has no user, and no port that is not one.
-        let is_bare = [host, &format!("{host}:{port}")].contains(&uri.authority()?.as_str());
-        (is_bare && !host.is_empty() && !url.contains(['?', '#'])).then(|| Self {
+        (has_bare_authority(&uri) && !url.contains(['?', '#'])).then(|| Self {
             base: url.trim_end_matches('/').to_owned(),
             host: host.to_owned(),
             port,

@@ -8,9 +8,7 @@ use bytes::Bytes;
 use http_body_util::{BodyExt, Empty};
 use hyper::header::ACCEPT;
 use hyper::{HeaderMap, Request, StatusCode};
-use hyper_openssl::client::legacy::HttpsConnector;
 use hyper_util::client::legacy;
-use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::TokioExecutor;
 use parking_lot::Mutex;
 use serde::Deserialize;
@@ -20,6 +18,7 @@ use super::access::{Access, Address};
 use super::error::{FetchError, RegistryError};
 use crate::decode::error::SchemaError;
 use crate::decode::source::MAX_SCHEMA_BYTES;
+use crate::https::{Connector, connector, root_cause};
 
 /// Between two requests' starts, which makes 50 a second.
 const REQUEST_INTERVAL: Duration = Duration::from_millis(20);
@@ -55,7 +54,7 @@ struct Refusal {
 }
 
 pub(super) struct Client {
-    http: legacy::Client<HttpsConnector<HttpConnector>, Empty<Bytes>>,
+    http: legacy::Client<Connector, Empty<Bytes>>,
     addresses: Vec<Address>,
     /// Which of them is asked. It moves on after a failure.
     current: AtomicUsize,
@@ -66,9 +65,7 @@ pub(super) struct Client {
 
 impl Client {
     pub(super) fn new(access: Access) -> Result<Self, RegistryError> {
-        let mut tcp = HttpConnector::new();
-        tcp.enforce_http(false);
-        let connector = HttpsConnector::with_connector(tcp, access.login.tls()?)?;
+        let connector = connector(access.login.tls()?, None)?;
         let http = legacy::Client::builder(TokioExecutor::new())
             .pool_idle_timeout(IDLE_TIMEOUT)
             .build(connector);
@@ -154,11 +151,8 @@ impl Client {
     }
 }
 
-/// hyper's own message says only at which step it was.
-fn unreachable(host: String, mut error: &(dyn Error + 'static)) -> RegistryError {
-    while let Some(source) = error.source() {
-        error = source;
-    }
+fn unreachable(host: String, error: &(dyn Error + 'static)) -> RegistryError {
+    let error = root_cause(error);
     let of_tls = error.downcast_ref::<openssl::error::ErrorStack>();
     match of_tls.and_then(|stack| stack.errors().first()?.reason()) {
         Some(reason) => RegistryError::Handshake {

@@ -1,6 +1,7 @@
 //! What a check comes to.
 
 use serde::Serialize;
+use weir_policy::internal::first_few;
 
 /// One answer. It is also the format of `weir check -o json`.
 #[derive(Debug, Serialize)]
@@ -62,7 +63,6 @@ pub(super) fn counted(count: usize, noun: &str) -> String {
 pub(super) fn named(topics: &[&str]) -> String {
     match topics {
         [] => "no topic".to_owned(),
-        [one] => format!("{one:?}"),
-        [first, others @ ..] => format!("{first:?} and {} more", others.len()),
+        _ => first_few(topics.iter().map(|topic| format!("{topic:?}")), 1),
     }
 }

@@ -1,6 +1,6 @@
 //! Whether the ledger's topic is sound, or can be created.
 
-use weir_flow::internal::claim_lifetime;
+use weir_flow::internal::longest_claim_lifetime;
 use weir_policy::internal::StagePlan;
 
 use super::finding::{Finding, Status};
@@ -12,7 +12,7 @@ pub(super) fn check(plan: &StagePlan, topics: &StageTopics, survey: &Survey) -> 
         return Vec::new();
     };
     let subject = format!("the ledger topic {name:?}");
-    let lifetime = claim_lifetime(plan);
+    let lifetime = longest_claim_lifetime(plan);
     let replicas_wanted = topics.read().filter_map(|topic| topic.replicas).max();
     let finding = match topics.presence(name) {
         Presence::There(topic) if topic.leaderless == topic.partitions => {

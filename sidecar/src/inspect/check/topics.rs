@@ -9,9 +9,7 @@ use super::finding::{Finding, counted, named};
 use super::permission::Permission;
 use crate::kafka::{Survey, SurveyError, TopicSettings, explain};
 use crate::wire::calls::TopicState;
-
-const UNKNOWN_TOPIC: i16 = 3;
-const TOPIC_AUTHORIZATION_FAILED: i16 = 29;
+use crate::wire::codes;
 
 pub(super) enum Presence<'a> {
     There(&'a TopicState),
@@ -65,8 +63,8 @@ impl StageTopics {
         };
         match topic.error {
             0 => Presence::There(topic),
-            UNKNOWN_TOPIC => Presence::Missing,
-            TOPIC_AUTHORIZATION_FAILED => Presence::Hidden,
+            codes::UNKNOWN_TOPIC_OR_PARTITION => Presence::Missing,
+            codes::TOPIC_AUTHORIZATION_FAILED => Presence::Hidden,
             code => Presence::Unknown(format!("the broker answers {}; try again", explain(code))),
         }
     }

@@ -29,7 +29,7 @@ const FOR_ANY_MEMBER: &[&str] = &[
 ];
 
 /// Azure's load balancers, among others, drop a connection silently after four idle minutes.
-const MAX_IDLE: Duration = Duration::from_mins(3);
+pub(super) const MAX_IDLE: Duration = Duration::from_mins(3);
 
 /// What a client is for.
 #[derive(Clone, Copy, PartialEq)]

@@ -13,7 +13,7 @@ use tokio::net::TcpStream;
 use tokio_openssl::SslStream;
 
 use super::credentials::{Credentials, Tls};
-use super::trust::trusting;
+use crate::https::trusting;
 
 #[derive(Debug, thiserror::Error)]
 #[error("the Secret's certificates and key cannot be used: {0}")]

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep_until};
+use weir_flow::internal::doubled;
 
 use crate::kafka::client::{CallError, Connection, Connector};
 use crate::wire::calls::Address;
@@ -45,9 +46,9 @@ impl Link {
 
     /// Returns how many have come in a row.
     pub(super) fn note_failure(&mut self, (first, longest): (Duration, Duration)) -> u32 {
-        let pause = first.saturating_mul(2_u32.saturating_pow(self.failures));
+        let pause = doubled(first, self.failures, longest);
         self.connection = None;
-        self.paused_until = Some(Instant::now() + pause.min(longest));
+        self.paused_until = Some(Instant::now() + pause);
         self.failures = self.failures.saturating_add(1);
         self.failures
     }

@@ -10,18 +10,31 @@ use crate::kafka::client::CallError;
 use crate::kafka::logs::ForbiddenTopic;
 use crate::wire::Malformed;
 use crate::wire::calls::{Address, Answer, Names};
+use crate::wire::codes;
 use crate::wire::fetch::{PartitionData, Response};
 use crate::wire::records::{Batches, Rules};
 
-const OFFSET_OUT_OF_RANGE: i16 = 1;
-const TOPIC_AUTHORIZATION_FAILED: i16 = 29;
-
-/// Not found, a wrong epoch, and topics named in another way than before.
-const OF_THE_SESSION: [i16; 3] = [70, 71, 106];
+const OF_THE_SESSION: [i16; 3] = [
+    codes::FETCH_SESSION_ID_NOT_FOUND,
+    codes::INVALID_FETCH_SESSION_EPOCH,
+    codes::FETCH_SESSION_TOPIC_ID_ERROR,
+];
 
 /// The partition or its leader has moved, is about to, or is gone. New metadata mends those, and the
 /// measuring of lag reports a topic that stays away.
-const OF_A_MOVE: [i16; 11] = [3, 5, 6, 7, 9, 56, 74, 75, 78, 100, 103];
+const OF_A_MOVE: [i16; 11] = [
+    codes::UNKNOWN_TOPIC_OR_PARTITION,
+    codes::LEADER_NOT_AVAILABLE,
+    codes::NOT_LEADER_OR_FOLLOWER,
+    codes::REQUEST_TIMED_OUT,
+    codes::REPLICA_NOT_AVAILABLE,
+    codes::KAFKA_STORAGE_ERROR,
+    codes::FENCED_LEADER_EPOCH,
+    codes::UNKNOWN_LEADER_EPOCH,
+    codes::OFFSET_NOT_AVAILABLE,
+    codes::UNKNOWN_TOPIC_ID,
+    codes::INCONSISTENT_TOPIC_ID,
+];
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum FetchError {
@@ -108,7 +121,7 @@ impl<'a> Translator<'a> {
         match (data.error, data.preferred_replica()) {
             (0, None) => {}
             (0, Some(follower)) => return Some(Fetched::Redirect(follower)),
-            (OFFSET_OUT_OF_RANGE, _) => return Some(Fetched::OutOfRange),
+            (codes::OFFSET_OUT_OF_RANGE, _) => return Some(Fetched::OutOfRange),
             (code, _) => {
                 self.refused(id, code);
                 return None;
@@ -129,7 +142,7 @@ impl<'a> Translator<'a> {
     }
 
     fn refused(&mut self, id: PartitionId, code: i16) {
-        if code == TOPIC_AUTHORIZATION_FAILED {
+        if code == codes::TOPIC_AUTHORIZATION_FAILED {
             let topic = self.names.table.name(id.topic).to_string();
             self.error = Some(FetchError::Forbidden(ForbiddenTopic(topic)));
         } else if self.error.is_none() && !OF_A_MOVE.contains(&code) {

@@ -7,14 +7,14 @@ use std::time::Duration;
 use crate::kafka::calls::explain;
 use crate::kafka::client::{CallError, Clients, Connection, Connector, TlsError};
 use crate::wire::calls::{Address, CreateTopic};
+use crate::wire::codes;
 
-pub(super) const INVALID_TOPIC: i16 = 17;
-const TOPIC_ALREADY_EXISTS: i16 = 36;
-const INVALID_REPLICATION_FACTOR: i16 = 38;
-const NOT_CONTROLLER: i16 = 41;
-
-/// An invalid setting, an invalid request, and a policy's refusal. Hosted brokers answer all three.
-const OF_A_SETTING: [i16; 3] = [40, 42, 44];
+/// Hosted brokers refuse a setting with all three.
+const OF_A_SETTING: [i16; 3] = [
+    codes::INVALID_CONFIG,
+    codes::INVALID_REQUEST,
+    codes::POLICY_VIOLATION,
+];
 
 /// Retention deletes only whole segments.
 const SEGMENT_MS: &str = "600000";
@@ -85,7 +85,7 @@ pub(super) async fn create(
     let mut last_refusal = None;
     loop {
         let (code, reason) = ask_controller(clients, brokers, &call).await?;
-        if code == 0 || code == TOPIC_ALREADY_EXISTS {
+        if code == 0 || code == codes::TOPIC_ALREADY_EXISTS {
             break;
         }
         let refusal = CreateError::Refused { code, reason };
@@ -102,7 +102,7 @@ pub(super) async fn create(
 fn lesser(call: CreateTopic<'_>, code: i16) -> Option<CreateTopic<'_>> {
     let (replicas, settings) = match (call.replicas, call.settings) {
         // Some broker is away.
-        (Some(count @ 2..), settings) if code == INVALID_REPLICATION_FACTOR => {
+        (Some(count @ 2..), settings) if code == codes::INVALID_REPLICATION_FACTOR => {
             (Some(count - 1), settings)
         }
         (replicas, [others @ .., _]) if OF_A_SETTING.contains(&code) => (replicas, others),
@@ -132,7 +132,7 @@ async fn ask_controller(
                 .await
         };
         match ask.await {
-            Ok((NOT_CONTROLLER, _)) => {}
+            Ok((codes::NOT_CONTROLLER, _)) => {}
             Ok(answer) => return Ok(answer),
             Err(failure) => error = failure.into(),
         }

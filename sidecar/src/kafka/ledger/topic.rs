@@ -11,7 +11,7 @@ use rdkafka::{Offset, TopicPartitionList};
 use tokio::runtime;
 use tracing::{info, warn};
 
-use super::create::{CreateError, INVALID_TOPIC, Shortfall, Wanted, create};
+use super::create::{CreateError, Shortfall, Wanted, create};
 use super::weakness::{LedgerFacts, Weakness};
 use crate::kafka::calls::{CALL_TIMEOUT, partitions_of};
 use crate::kafka::client::{CallError, Clients, Context, Handle, Purpose, Quiet};
@@ -19,6 +19,7 @@ use crate::kafka::producing::{Features, Refusal};
 use crate::kafka::settings::read_settings;
 use crate::kafka::topics::Topics;
 use crate::wire::calls::Address;
+use crate::wire::codes;
 
 /// Another stage's claims may live longer than this one's, so at least this much is kept and read.
 const MIN_HISTORY: Duration = Duration::from_secs(3600);
@@ -65,7 +66,7 @@ impl LedgerError {
         let topic = wanted.name.to_owned();
         match source {
             CreateError::Refused {
-                code: INVALID_TOPIC,
+                code: codes::INVALID_TOPIC_EXCEPTION,
                 reason,
             } => Self::NameRefused { topic, reason },
             source => Self::NotCreated {

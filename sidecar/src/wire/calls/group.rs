@@ -66,9 +66,6 @@ impl Call for LeaveGroup<'_> {
     }
 }
 
-/// Names the group.
-pub(crate) struct DescribeGroup<'a>(pub(crate) &'a str);
-
 /// What a coordinator says of a group.
 #[derive(Debug, PartialEq)]
 pub(crate) struct GroupDescription {
@@ -89,30 +86,5 @@ impl GroupDescription {
             kind: reader.text()?,
             assignor: reader.text()?,
         })
-    }
-}
-
-impl Call for DescribeGroup<'_> {
-    type Response = Option<GroupDescription>;
-
-    const NAME: &'static str = "DescribeGroups";
-    const KEY: i16 = 15;
-
-    fn versions(&self) -> RangeInclusive<i16> {
-        1..=2
-    }
-
-    fn write(&self, _: i16, writer: &mut Writer) {
-        writer.length(Some(1));
-        writer.string(self.0.as_bytes());
-    }
-
-    fn read(&self, _: i16, reader: &mut Reader) -> Result<Option<GroupDescription>> {
-        // The throttle time, and the count of groups.
-        reader.skip(8)?;
-        if reader.i16()? != 0 {
-            return Ok(None);
-        }
-        GroupDescription::read(reader).map(Some)
     }
 }

@@ -9,16 +9,14 @@ use weir_flow::internal::{ListedTopic, TopicTable};
 
 use super::call::Call;
 use crate::wire::apis::METADATA;
-use crate::wire::codec::{Malformed, Reader, Result, Writer};
+use crate::wire::codec::{MAX_CLUSTER_ITEMS, Malformed, Reader, Result, Writer};
+use crate::wire::codes;
 
 /// Version 7 has them, but a broker before version 9 may give a stale one during a reassignment.
 const EPOCHS_FROM: i16 = 9;
 
 /// A host and a port.
 pub(crate) type Address = (String, u16);
-
-const UNKNOWN_TOPIC: i16 = 3;
-const TOPIC_AUTHORIZATION_FAILED: i16 = 29;
 
 /// About these topics, or with `None` about all that the login may describe.
 pub(crate) struct Metadata<'a>(pub(crate) Option<&'a [&'a str]>);
@@ -76,6 +74,7 @@ impl Call for Metadata<'_> {
 
     fn read(&self, version: i16, reader: &mut Reader) -> Result<MetadataResponse> {
         let mut response = MetadataResponse::default();
+        reader.allow_items(MAX_CLUSTER_ITEMS);
         reader.skip(4)?;
         reader.each(|reader| {
             response
@@ -91,7 +90,12 @@ impl Call for Metadata<'_> {
             reader.skip(1)?;
             let (partitions, leaders) = read_leaders(version, reader)?;
             // With any other error it exists, but has no leaders for now.
-            if ![UNKNOWN_TOPIC, TOPIC_AUTHORIZATION_FAILED].contains(&error) {
+            if ![
+                codes::UNKNOWN_TOPIC_OR_PARTITION,
+                codes::TOPIC_AUTHORIZATION_FAILED,
+            ]
+            .contains(&error)
+            {
                 let listed = ListedTopic {
                     name: String::from_utf8_lossy(&name).into_owned(),
                     uuid: Some(uuid).filter(|&uuid| uuid != 0),

@@ -7,7 +7,7 @@ use bytes::BufMut;
 use super::call::Call;
 use super::group::GroupDescription;
 use crate::wire::apis::METADATA;
-use crate::wire::codec::{Reader, Result, Writer};
+use crate::wire::codec::{MAX_CLUSTER_ITEMS, Reader, Result, Writer};
 
 /// The operations that the login may do on one resource, as KIP-430 has a broker say.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -73,6 +73,7 @@ impl Call for SurveyTopics<'_> {
     }
 
     fn read(&self, version: i16, reader: &mut Reader) -> Result<Vec<TopicState>> {
+        reader.allow_items(MAX_CLUSTER_ITEMS);
         // The throttle time, the brokers, the cluster's id and its controller.
         reader.skip(4)?;
         reader.each(|reader| {

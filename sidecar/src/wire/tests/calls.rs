@@ -279,7 +279,7 @@ fn a_member_is_removed_at_its_groups_coordinator() {
 #[test]
 fn a_group_is_described_by_its_state_kind_and_assignor() {
     use describe_groups_response::*;
-    let call = calls::DescribeGroup("g");
+    let call = calls::SurveyGroup("g");
     for version in call.versions() {
         let describe = |error| {
             let group = with!(DescribedGroup {
@@ -291,11 +291,30 @@ fn a_group_is_described_by_its_state_kind_and_assignor() {
         };
         let (request, read) = describe(0);
         assert_eq!(request.groups, [GroupId("g".into())]);
-        let read = read.unwrap();
+        let read = read.unwrap().description;
         assert_eq!(
             (read.is_classic, &*read.kind, &*read.assignor),
             (true, "consumer", "sticky")
         );
-        assert_eq!(describe(30).1, None);
+        assert_eq!(describe(30).1, Err(30));
     }
+}
+
+#[test]
+fn all_topics_of_a_large_cluster_can_be_listed() {
+    use metadata_response::*;
+    let topic = with!(MetadataResponseTopic {
+        name => Some(TopicName("a".into())), partitions => vec![MetadataResponsePartition::default(); 60],
+    });
+    let reply = with!(MetadataResponse { topics => vec![topic; 2_000] });
+    let header = Header {
+        key: calls::Metadata::KEY,
+        version: 8,
+        correlation: 42,
+    };
+    let frame = samples::response(&reply, header.version);
+    let listed = calls::response(&calls::Metadata(None), header, frame.clone());
+    assert_eq!(listed.unwrap().topics.len(), 2_000);
+    let surveyed = calls::response(&calls::SurveyTopics(None), header, frame);
+    assert_eq!(surveyed.unwrap().len(), 2_000);
 }

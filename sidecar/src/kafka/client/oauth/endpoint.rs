@@ -4,6 +4,8 @@ use std::net::IpAddr;
 
 use hyper::Uri;
 
+use crate::https::has_bare_authority;
+
 /// One to which a client's secret may be sent.
 #[derive(Clone, PartialEq)]
 pub(in crate::kafka) struct Endpoint(Uri);
@@ -20,9 +22,7 @@ impl Endpoint {
             "http" => is_loopback,
             _ => false,
         };
-        // A user and password in the address would not be sent.
-        let has_user = uri.authority()?.as_str().contains('@');
-        (is_private && !has_user).then_some(Self(uri))
+        (is_private && has_bare_authority(&uri)).then_some(Self(uri))
     }
 
     pub(super) fn uri(&self) -> &Uri {
@@ -49,6 +49,7 @@ mod tests {
             "http://localhost.example.com/",
             "http://localhost@id.example.com/",
             "https://me:hush@id.example.com/",
+            "https://id.example.com:84430/token",
             "file://localhost/etc/passwd",
             "id.example.com",
         ] {

@@ -6,13 +6,11 @@ use std::time::Duration;
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::{Request, Response};
-use hyper_openssl::client::legacy::HttpsConnector;
 use hyper_util::client::legacy::Client;
-use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::TokioExecutor;
 
 use super::error::TokenError;
-use crate::kafka::client::trust::trusting;
+use crate::https::{Connector, connector, root_cause, trusting};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -29,16 +27,13 @@ const ERROR_CODES: [&str; 6] = [
 ];
 
 #[derive(Clone, Debug)]
-pub(super) struct Https(Client<HttpsConnector<HttpConnector>, Full<Bytes>>);
+pub(super) struct Https(Client<Connector, Full<Bytes>>);
 
 impl Https {
     /// It trusts `authorities`, or else the system's, which it reads from disk.
     pub(super) fn new(authorities: Option<&str>) -> Result<Self, TokenError> {
-        let mut tcp = HttpConnector::new();
-        tcp.enforce_http(false);
-        tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
         let connector = trusting(authorities)
-            .and_then(|tls| HttpsConnector::with_connector(tcp, tls))
+            .and_then(|tls| connector(tls, Some(CONNECT_TIMEOUT)))
             .map_err(|error| TokenError::Start(error.to_string()))?;
         // Requests are minutes apart.
         let client = Client::builder(TokioExecutor::new())
@@ -63,7 +58,7 @@ impl Https {
             }),
             Err(error) => Err(TokenError::Unreachable {
                 host,
-                reason: cause(&*error),
+                reason: root_cause(&*error).to_string(),
             }),
         }
     }
@@ -81,12 +76,4 @@ impl Https {
 fn error_code(body: &[u8]) -> Option<&'static str> {
     let body: serde_json::Value = serde_json::from_slice(body).ok()?;
     ERROR_CODES.into_iter().find(|code| body["error"] == *code)
-}
-
-/// hyper's own message says only at which step it was.
-fn cause(mut error: &(dyn Error + 'static)) -> String {
-    while let Some(source) = error.source() {
-        error = source;
-    }
-    error.to_string()
 }

@@ -10,6 +10,7 @@ use tokio::sync::watch;
 use tracing::instrument::WithSubscriber;
 use tracing::subscriber::NoSubscriber;
 use tracing::{debug, info, warn};
+use weir_flow::internal::doubled;
 
 use super::error::TokenError;
 use super::extensions::Extensions;
@@ -186,8 +187,7 @@ fn pause_after_success(life_left: Duration) -> Duration {
 }
 
 fn pause_after_failure(failures: u32) -> Duration {
-    let pause = MIN_PAUSE.saturating_mul(2_u32.saturating_pow(failures - 1));
-    pause.min(MAX_PAUSE_AFTER_FAILURE)
+    doubled(MIN_PAUSE, failures - 1, MAX_PAUSE_AFTER_FAILURE)
 }
 
 #[cfg(test)]

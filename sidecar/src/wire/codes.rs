@@ -1,0 +1,30 @@
+//! Kafka's error codes, under the names that its protocol guide has.
+
+pub(crate) const OFFSET_OUT_OF_RANGE: i16 = 1;
+pub(crate) const UNKNOWN_TOPIC_OR_PARTITION: i16 = 3;
+pub(crate) const LEADER_NOT_AVAILABLE: i16 = 5;
+pub(crate) const NOT_LEADER_OR_FOLLOWER: i16 = 6;
+pub(crate) const REQUEST_TIMED_OUT: i16 = 7;
+pub(crate) const REPLICA_NOT_AVAILABLE: i16 = 9;
+pub(crate) const COORDINATOR_NOT_AVAILABLE: i16 = 15;
+pub(crate) const NOT_COORDINATOR: i16 = 16;
+pub(crate) const INVALID_TOPIC_EXCEPTION: i16 = 17;
+pub(crate) const UNKNOWN_MEMBER_ID: i16 = 25;
+pub(crate) const TOPIC_AUTHORIZATION_FAILED: i16 = 29;
+pub(crate) const GROUP_AUTHORIZATION_FAILED: i16 = 30;
+pub(crate) const UNSUPPORTED_VERSION: i16 = 35;
+pub(crate) const TOPIC_ALREADY_EXISTS: i16 = 36;
+pub(crate) const INVALID_REPLICATION_FACTOR: i16 = 38;
+pub(crate) const INVALID_CONFIG: i16 = 40;
+pub(crate) const NOT_CONTROLLER: i16 = 41;
+pub(crate) const INVALID_REQUEST: i16 = 42;
+pub(crate) const POLICY_VIOLATION: i16 = 44;
+pub(crate) const KAFKA_STORAGE_ERROR: i16 = 56;
+pub(crate) const FETCH_SESSION_ID_NOT_FOUND: i16 = 70;
+pub(crate) const INVALID_FETCH_SESSION_EPOCH: i16 = 71;
+pub(crate) const FENCED_LEADER_EPOCH: i16 = 74;
+pub(crate) const UNKNOWN_LEADER_EPOCH: i16 = 75;
+pub(crate) const OFFSET_NOT_AVAILABLE: i16 = 78;
+pub(crate) const UNKNOWN_TOPIC_ID: i16 = 100;
+pub(crate) const INCONSISTENT_TOPIC_ID: i16 = 103;
+pub(crate) const FETCH_SESSION_TOPIC_ID_ERROR: i16 = 106;
