@@ -3,8 +3,9 @@
 use std::net::SocketAddr;
 
 use clap::{Parser, Subcommand, ValueEnum};
+use weir_policy::internal::syntax::is_dns_label;
 
-use crate::names::{is_dns_label, object_name};
+use crate::names::object_name;
 use crate::sidecar::settings::SidecarDefaults;
 use crate::webhook::settings::Webhooks;
 

@@ -1,16 +1,8 @@
-//! Which texts may be the name of a Kubernetes object.
+//! The name of a Kubernetes object, as a flag or an annotation gives it.
 
-/// Names become part of a URL, so nothing else may pass for one.
-pub(crate) fn is_dns_label(text: &str) -> bool {
-    let allowed = |c| matches!(c, 'a'..='z' | '0'..='9' | '-');
-    (1..=63).contains(&text.len()) && text.chars().all(allowed)
-}
+use weir_policy::internal::syntax::is_object_name;
 
 pub(crate) fn object_name(text: &str) -> Result<String, &'static str> {
-    let allowed = |c| matches!(c, 'a'..='z' | '0'..='9' | '-' | '.');
-    let is_name = text.len() <= 253 && text.chars().all(allowed);
-    let hint = "an object's name is lower-case letters, digits, hyphens and dots";
-    (is_name && !text.split('.').any(str::is_empty))
-        .then(|| text.to_owned())
-        .ok_or(hint)
+    let hint = "an object's name is lower-case letters, digits, and inner hyphens and dots";
+    is_object_name(text).then(|| text.to_owned()).ok_or(hint)
 }

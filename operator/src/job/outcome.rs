@@ -4,6 +4,7 @@ use k8s_openapi::api::batch::v1::{Job, JobCondition};
 use k8s_openapi::api::core::v1::{ContainerState, ContainerStateTerminated, Pod};
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
+use weir_policy::internal::sidecar::{is_over, unscheduled};
 use weir_policy::internal::status::EXIT_FAILED;
 
 use crate::report::event::shortened;
@@ -18,14 +19,6 @@ pub(super) fn has_ended(job: &Job) -> bool {
     ["Complete", "Failed"]
         .iter()
         .any(|type_| condition(job, type_).is_some())
-}
-
-pub(super) fn is_over(pod: &Pod) -> bool {
-    let phase = pod
-        .status
-        .as_ref()
-        .and_then(|status| status.phase.as_deref());
-    matches!(phase, Some("Succeeded" | "Failed"))
 }
 
 /// Whether it should have gone long ago. Nothing ends one whose node is out of reach.
@@ -99,10 +92,7 @@ pub(super) fn of(job: &Job, pods: &[&Pod], now: Timestamp) -> Option<Outcome> {
 pub(super) fn obstacle(pod: &Pod) -> Option<String> {
     let name = pod.name_any();
     let status = pod.status.as_ref().filter(|_| !is_over(pod))?;
-    let mut conditions = status.conditions.iter().flatten();
-    let unscheduled = conditions
-        .find(|condition| condition.type_ == "PodScheduled" && condition.status == "False");
-    if let Some(why) = unscheduled.and_then(|condition| condition.message.as_ref()) {
+    if let Some(why) = unscheduled(pod).and_then(|condition| condition.message.as_ref()) {
         return Some(shortened(format!("pod {name} cannot be scheduled: {why}")));
     }
     let lists = [&status.init_container_statuses, &status.container_statuses];

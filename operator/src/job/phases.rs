@@ -10,6 +10,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::{Resource, ResourceExt};
 use serde_json::Value;
 use weir_policy::internal::sidecar::CONTAINER;
+use weir_policy::internal::sidecar::is_over;
 use weir_policy::internal::{GoDuration, JobPlan, Phase, PipelineJobStatus, PolicyFile, UnmetNeed};
 
 use super::names::{afterwards_name, clients_name, is_of_run};
@@ -128,9 +129,10 @@ impl Step {
 
         // One name runs once at a time. These end within their grace period, so they fail no job.
         let run = &self.status.run;
-        let earlier = observed.pods.iter().filter(|&pod| {
-            !is_of_run(pod, run) && !outcome::is_over(pod) && !outcome::is_lost(pod, now)
-        });
+        let earlier = observed
+            .pods
+            .iter()
+            .filter(|&pod| !is_of_run(pod, run) && !is_over(pod) && !outcome::is_lost(pod, now));
         let earlier = earlier.count().max(
             observed
                 .jobs

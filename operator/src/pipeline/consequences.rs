@@ -4,8 +4,8 @@ mod repair;
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use k8s_openapi::jiff::Timestamp;
-use weir_policy::internal::status::NO_CAP;
-use weir_policy::internal::{StagePlan, StartFrom};
+
+use weir_policy::internal::{Edit, LedgerChange, StagePlan, StartFrom, first_start};
 
 use crate::cluster::config_map::stage_plan;
 use crate::report::event::Event;
@@ -41,9 +41,10 @@ fn group_changed(old: &StagePlan, new: &StagePlan) -> Option<Event> {
     if from.consumer_group == to.consumer_group {
         return None;
     }
-    let consequence = match to.start_from {
-        StartFrom::Earliest => "reads its topics again from the start",
-        StartFrom::Latest => "skips the records that it has not read yet",
+    let consequence = match first_start(new) {
+        None => "starts where the app's auto.offset.reset says",
+        Some(StartFrom::Earliest) => "reads its topics again from the start",
+        Some(StartFrom::Latest) => "skips the records that it has not read yet",
     };
     let note = format!(
         "stage {} changed consumerGroup from {:?} to {:?}; unless the new group has commits, the \
@@ -56,28 +57,20 @@ fn group_changed(old: &StagePlan, new: &StagePlan) -> Option<Event> {
 fn ledger_changed(old: &StagePlan, new: &StagePlan) -> Option<Event> {
     const UNTIL: &str = "old and new replicas do not share a budget until all have the new policy, \
         so together they may exceed the limits";
-    let change = match (&old.ledger_topic, &new.ledger_topic) {
-        (Some(from), Some(to)) if from != to => {
+    let change = match Edit::new(old, new).ledger_change()? {
+        LedgerChange::Moves(from, to) => {
             format!("ledgerTopic from {from:?} to {to:?}; {UNTIL}")
         }
-        (None, Some(to)) if has_limits(old) => {
+        LedgerChange::Joins(to) => {
             format!("scope from Pod to Stage, with the ledger {to:?}; {UNTIL}")
         }
-        (Some(from), None) if has_limits(new) => format!(
+        LedgerChange::Leaves(from) => format!(
             "scope from Stage to Pod; each replica leaves the ledger {from:?} and takes the full \
              limits, so the total grows with the number of replicas"
         ),
-        _ => return None,
     };
     let note = format!("stage {} changed {change}", new.name);
     Some(Event::warning("LedgerChanged", note))
-}
-
-/// Without any, a stage has no ledger whatever its scope.
-fn has_limits(stage: &StagePlan) -> bool {
-    let has_rate = stage.rate.as_ref().is_some_and(|rate| rate.max.is_some());
-    (has_rate || stage.max_in_flight.get() != NO_CAP)
-        && stage.queues.iter().any(|queue| !queue.bypass)
 }
 
 #[cfg(test)]
@@ -95,6 +88,15 @@ mod tests {
             .into_iter()
             .flat_map(|change| change.events);
         events.map(|event| event.note).collect()
+    }
+
+    #[test]
+    fn behind_a_proxy_the_app_decides_where_a_new_group_starts() {
+        let notes = notes(|stage| {
+            stage["consumerGroup"] = json!("new");
+            stage["deliver"] = json!({"proxy": {}});
+        });
+        assert!(notes[0].contains("auto.offset.reset"), "{notes:?}");
     }
 
     #[test]

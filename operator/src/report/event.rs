@@ -45,10 +45,7 @@ pub(crate) fn named_pods(names: &[&str]) -> String {
 
 /// Such as `a`, or `a, b, c and 2 more`.
 pub(crate) fn first_few(names: &[&str]) -> String {
-    match names.split_at_checked(MAX_NAMED) {
-        Some((named, rest @ [_, ..])) => format!("{} and {} more", named.join(", "), rest.len()),
-        _ => names.join(", "),
-    }
+    weir_policy::internal::first_few(names, MAX_NAMED)
 }
 
 pub(crate) fn shortened(mut text: String) -> String {

@@ -6,13 +6,14 @@ use kube::ResourceExt;
 use kube::core::DynamicObject;
 use serde_json::{Value, json};
 use weir_policy::internal::sidecar::{CONTAINER, INJECT_LABEL};
+use weir_policy::internal::syntax::is_dns_label;
 use weir_policy::internal::{PIPELINE_LABEL, STAGE_LABEL, config_map_name};
 
 use super::container::container;
 use super::identity::{self, Identity};
 use super::pod::{containers, items};
 use super::settings::{AnnotationError, SHOW_RECORDS, SidecarDefaults};
-use crate::names::{is_dns_label, object_name};
+use crate::names::object_name;
 
 const TOKEN_PATH: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 /// The kubelet renews a token when a fifth of this is left.

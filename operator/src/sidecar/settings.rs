@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::net::SocketAddr;
 
 use clap::ValueEnum;
+use weir_policy::internal::HOLD_DISK_MIB as DEFAULT_HOLD_DISK_MIB;
 use weir_policy::internal::sidecar::{LISTEN_VARIABLE, STATUS_PORT};
+use weir_policy::internal::syntax::{is_label_key, is_label_word};
 
 use super::resources::{DISK, Resources};
 use super::{addresses, audience};
@@ -84,8 +86,6 @@ const OTLP_ENDPOINT: &str = "OTEL_EXPORTER_OTLP_ENDPOINT";
 const SAMPLER: &str = "OTEL_TRACES_SAMPLER";
 const SAMPLE_RATIO: &str = "OTEL_TRACES_SAMPLER_ARG";
 const HOLD_DISK_MIB: &str = "WEIR_HOLD_DISK_MIB";
-/// The sidecar's own.
-const DEFAULT_HOLD_DISK_MIB: u32 = 2048;
 
 const ANNOTATIONS: &str = "kafka-secret, kafka-ca-secret, kafka-token-audience, cpu-request, \
     cpu-limit, memory-request, memory-limit, disk-request, buffer-mib, hold-disk-mib, hold-groups, \
@@ -295,13 +295,6 @@ fn log_level(text: &str) -> Result<(), &'static str> {
         .ok_or("give error, warn, info, debug or trace")
 }
 
-/// What may be a label's value, or the last part of its key.
-fn is_label_word(text: &str) -> bool {
-    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
-    let trimmed = text.trim_matches(['.', '_', '-']);
-    (1..=63).contains(&text.len()) && trimmed == text && text.bytes().all(is_allowed)
-}
-
 fn rack(text: &str) -> Result<(), &'static str> {
     is_label_word(text)
         .then_some(())
@@ -309,11 +302,7 @@ fn rack(text: &str) -> Result<(), &'static str> {
 }
 
 fn label_key(text: &str) -> Result<(), &'static str> {
-    let is_key = match text.split_once('/') {
-        Some((prefix, name)) => object_name(prefix).is_ok() && is_label_word(name),
-        None => is_label_word(text),
-    };
-    is_key
+    is_label_key(text)
         .then_some(())
         .ok_or("give a label's key, such as topology.kubernetes.io/zone")
 }

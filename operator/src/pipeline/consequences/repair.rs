@@ -1,16 +1,18 @@
 //! What a new `seek` or new entries of `skip` will do. Pure.
 
 use k8s_openapi::jiff::Timestamp;
-use weir_policy::internal::{SeekPlan, StagePlan};
+use weir_policy::internal::{Edit, SeekPlan, StagePlan};
 
 use crate::report::event::{Event, first_few};
 
 pub(super) fn seek(old: Option<&StagePlan>, new: &StagePlan, now: Timestamp) -> Option<Event> {
     let seek = new.seek.as_ref()?;
     let is_expired = seek.not_after_millis() <= now.as_millisecond();
-    // The serial is kept in the group's commits, so to another group the seek is new.
-    let earlier = old.filter(|old| is_expired || old.live_group() == new.live_group());
-    let earlier = earlier.and_then(|old| old.seek.as_ref());
+    let earlier = if is_expired {
+        old.and_then(|old| old.seek.as_ref())
+    } else {
+        old.and_then(|old| Edit::new(old, new).earlier_seek())
+    };
     let (reason, text) = match earlier {
         Some(earlier) if earlier == seek => return None,
         _ if is_expired => (
@@ -61,13 +63,13 @@ fn effect(seek: &SeekPlan, now: Timestamp) -> String {
 
 pub(super) fn skip(old: Option<&StagePlan>, new: &StagePlan) -> Option<Event> {
     let letters = new.retry.dead_letter_topic.as_ref();
-    // Entries that would have been letters are new too once they would be lost.
-    let old = old.filter(|old| letters.is_some() || old.retry.dead_letter_topic.is_none());
-    let added = new
-        .skip
-        .iter()
-        .filter(|name| old.is_none_or(|old| !old.skip.contains(name)));
-    let added: Vec<_> = added.map(ToString::to_string).collect();
+    let added: Vec<_> = match old {
+        Some(old) => Edit::new(old, new)
+            .new_skips()
+            .map(ToString::to_string)
+            .collect(),
+        None => new.skip.iter().map(ToString::to_string).collect(),
+    };
     if added.is_empty() {
         return None;
     }

@@ -3,7 +3,7 @@
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
-use weir_policy::internal::{Plan, canonical_servers};
+use weir_policy::internal::{Plan, SHARED_LIMITS, canonical_servers};
 
 use crate::cluster::key::Key;
 
@@ -37,17 +37,14 @@ impl Sharer {
             let servers = canonical_servers(&delivery.bootstrap_servers, &pipeline.namespace);
             let [topic, servers, stage] =
                 [topic, &servers, &plan.name].map(|text| Arc::<str>::from(&**text));
-            for (field, limit) in [
-                ("flowControl.maxInFlight", Some(plan.max_in_flight)),
-                ("rate.max", plan.rate.as_ref().and_then(|rate| rate.max)),
-            ] {
+            for (field, limit) in SHARED_LIMITS {
                 sharers.push(Arc::new(Self {
                     budget: Budget {
                         topic: topic.clone(),
                         servers: servers.clone(),
                         field,
                     },
-                    limit: limit.map_or(u32::MAX, NonZeroU32::get),
+                    limit: limit(plan).map_or(u32::MAX, NonZeroU32::get),
                     pipeline: pipeline.clone(),
                     stage: stage.clone(),
                 }));

@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use k8s_openapi::api::core::v1::{ContainerState, ObjectReference, Pod};
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
+use weir_policy::internal::sidecar::is_over;
 use weir_policy::internal::sidecar::{Sidecar, status_address};
 use weir_policy::internal::{JOB_LABEL, PIPELINE_LABEL, STAGE_LABEL, StageSummary};
 
@@ -32,9 +33,8 @@ pub(crate) struct StagePod {
 impl StagePod {
     pub(crate) fn of(pod: &Pod) -> Option<Self> {
         let status = pod.status.as_ref()?;
-        let is_finished = matches!(status.phase.as_deref(), Some("Succeeded" | "Failed"));
         let is_of_job = pod.labels().contains_key(JOB_LABEL);
-        if is_finished || is_of_job || pod.metadata.deletion_timestamp.is_some() {
+        if is_over(pod) || is_of_job || pod.metadata.deletion_timestamp.is_some() {
             return None;
         }
 

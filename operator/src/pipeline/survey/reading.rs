@@ -1,8 +1,9 @@
 //! A sidecar's status without its figures, so that at rest it stays the same. Pure.
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
-use weir_policy::internal::SeekPhase;
 use weir_policy::internal::status::{Limit, SeekState, SeekStatus, SkipStatus};
+use weir_policy::internal::syntax::is_topic_name;
+use weir_policy::internal::{MAX_SKIPPED, SeekPhase};
 
 use crate::sidecar::status::SidecarReport;
 
@@ -12,9 +13,7 @@ const STARTUP: SignedDuration = SignedDuration::from_mins(2);
 const FIRST_CONTACT: SignedDuration = SignedDuration::from_secs(10);
 /// As in the alert WeirRecordBlocking.
 const MANY_ATTEMPTS: u32 = 10;
-/// The bounds of what a Pipeline can have. Anything may answer on a pod's port.
-const MAX_SKIPS: usize = 256;
-const MAX_TOPIC_BYTES: usize = 249;
+/// Anything may answer on a pod's port, so all that is kept of an answer is bounded.
 const MAX_ID_BYTES: usize = 300;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -98,7 +97,7 @@ impl Reading {
             flow,
             has_partitions: !report.partitions.is_empty(),
             seek: report.seek.and_then(seek_phase),
-            skip: skip.take(MAX_SKIPS).cloned().collect(),
+            skip: skip.take(MAX_SKIPPED).cloned().collect(),
             revision: report.revision.filter(|text| text.len() <= MAX_ID_BYTES),
         }
     }
@@ -145,8 +144,7 @@ fn missing_topic(error: &str) -> Option<&str> {
     let (topic, _) = error
         .strip_prefix("topic \"")?
         .split_once("\" does not exist")?;
-    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
-    (topic.len() <= MAX_TOPIC_BYTES && topic.chars().all(is_allowed)).then_some(topic)
+    is_topic_name(topic).then_some(topic)
 }
 
 fn seek_phase(seek: SeekStatus) -> Option<SeekPhase> {
