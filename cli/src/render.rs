@@ -8,7 +8,7 @@ use crate::terminal;
 
 pub(crate) fn run(files: &Files) -> anyhow::Result<()> {
     let planned = files.plan()?;
-    terminal::print_to_stderr(&planned.warnings.to_string());
+    terminal::print_to_stderr(&planned.warnings_with_lone_jobs());
     let mut all: Vec<_> = planned.plans.iter().flat_map(config_maps).collect();
     for job in &planned.jobs {
         if let Some(clients) = &job.clients {

@@ -106,6 +106,6 @@ impl Snapshot {
 }
 
 pub(super) fn max_rate(plan: &StagePlan) -> Result<u32, SetupError> {
-    let max = plan.rate.as_ref().and_then(|rate| rate.max);
+    let max = plan.max_rate();
     Ok(max.ok_or(SetupError::Missing("rate.max"))?.get())
 }

@@ -27,6 +27,19 @@ impl Planned {
         self.plans.is_empty() && self.jobs.is_empty()
     }
 
+    /// All warnings, for an output that has a job only together with its Pipeline.
+    pub(crate) fn warnings_with_lone_jobs(&self) -> String {
+        let mut lone = Diagnostics::default();
+        for job in self.jobs.iter().filter(|job| job.clients.is_none()) {
+            let (name, pipeline) = (&job.plan.run.name, &job.plan.pipeline);
+            lone.warn(
+                Place::Nowhere,
+                format!("PipelineJob {name} is left out; name the file of Pipeline {pipeline} too"),
+            );
+        }
+        format!("{}{lone}", self.warnings)
+    }
+
     /// `hint` ends the error for having found nothing.
     pub(super) fn unless_empty(self, hint: &str) -> Result<Self, Diagnostics> {
         if !self.is_empty() {

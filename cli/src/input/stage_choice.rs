@@ -1,7 +1,5 @@
 //! Which of a file's stages a command is about.
 
-use std::collections::BTreeMap;
-
 use weir_policy::internal::{Plan, StagePlan};
 
 use crate::program;
@@ -71,8 +69,7 @@ impl StageChoice {
     }
 
     fn pipeline<'a>(&self, plans: &'a [Plan]) -> Result<&'a Plan, ChoiceError> {
-        // Of two with one name the last wins, as with kubectl.
-        let all: BTreeMap<_, _> = plans.iter().map(|plan| (plan.full_name(), plan)).collect();
+        let all = Plan::in_force(plans);
         if all.is_empty() {
             return Err(ChoiceError::NoPipeline);
         }

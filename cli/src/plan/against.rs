@@ -9,6 +9,8 @@ mod text;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use weir_policy::internal::Plan;
+
 use self::affected::{Affected, Staged, Subject};
 pub(super) use self::json::Edit;
 pub(super) use self::text::explain;
@@ -47,10 +49,8 @@ pub(super) fn compare(old: &Planned, new: &Planned) -> serde_json::Result<Vec<Af
     Ok(affected)
 }
 
-/// Of two with one name the last wins, as with kubectl.
 fn stages_of(planned: &Planned) -> BTreeMap<Subject, Staged<'_>> {
-    let pipelines = BTreeMap::from_iter(planned.plans.iter().map(|plan| (plan.full_name(), plan)));
-    let stages = pipelines
+    let stages = Plan::in_force(&planned.plans)
         .into_values()
         .flat_map(|plan| plan.stages.iter().map(move |stage| (plan, stage)));
     let subject = |(plan, stage): Staged<'_>| Subject {

@@ -1,6 +1,7 @@
 //! What `weir plan` tells people of a stage's `skip` and `seek`.
 
 use k8s_openapi::jiff::Timestamp;
+use weir_policy::internal::first_few;
 use weir_policy::internal::{SeekPlan, StagePlan};
 
 use super::table::Table;
@@ -18,11 +19,7 @@ pub(super) fn explain(plan: &StagePlan, table: &mut Table) {
 }
 
 fn skipped(plan: &StagePlan) -> String {
-    let (listed, rest) = plan.skip.split_at(plan.skip.len().min(MAX_LISTED));
-    let mut names = Vec::from_iter(listed.iter().map(ToString::to_string)).join(", ");
-    if !rest.is_empty() {
-        names += &format!(" and {} more", rest.len());
-    }
+    let names = first_few(&plan.skip, MAX_LISTED);
     match &plan.retry.dead_letter_topic {
         Some(topic) => format!("{names}: not delivered, but sent to {topic}"),
         None => format!("{names}: not delivered, and with no deadLetterTopic only counted"),

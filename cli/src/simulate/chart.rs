@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use weir_policy::internal::StagePlan;
-use weir_policy::internal::status::NO_CAP;
 use weir_sim::forecast::Point;
 
 use super::outcome::Outcome;
@@ -60,19 +59,13 @@ pub(super) fn all(old: Option<&Outcome>, new: &Outcome) -> [Chart; 4] {
         Chart {
             title: "In flight",
             subtitle: "records, on average",
-            curves: curves(
-                |point| point.in_flight,
-                |plan| Some(plan.max_in_flight.get()).filter(|&cap| cap < NO_CAP),
-            ),
+            curves: curves(|point| point.in_flight, |plan| Some(plan.cap()?.get())),
             format: count,
         },
         Chart {
             title: "Rate",
             subtitle: "records that the app accepts",
-            curves: curves(
-                |point| point.rate,
-                |plan| Some(plan.rate.as_ref()?.max?.get()),
-            ),
+            curves: curves(|point| point.rate, |plan| Some(plan.max_rate()?.get())),
             format: per_second,
         },
     ]

@@ -82,6 +82,21 @@ fn each_edit_is_told_with_what_it_causes() {
         ("", &seek(", discard: true"), "Skip Replay Restart"),
         (&seek(""), &seek(", discard: true"), ""),
         (&seek(""), "", ""),
+        (
+            &seek(", discard: true"),
+            &(seek(", discard: true") + ", consumerGroup: other"),
+            "Skip Replay Replay Access Access Limit Rebalance",
+        ),
+        (
+            "skip: [a/0/1], retry: {deadLetterTopic: d}",
+            "skip: [a/0/1]",
+            "Skip",
+        ),
+        (
+            "deliver: {proxy: {}}, rate: {max: 5}",
+            "deliver: {proxy: {}}",
+            "Rebalance",
+        ),
     ];
     for (old, new, expected) in cases {
         let affected = affected(&pipeline("p", old), &pipeline("p", new));
@@ -157,18 +172,71 @@ fn the_first_pipeline_may_be_added_and_the_last_removed() {
     assert!(compare("", "", "").stderr.contains("no Pipeline found"));
 }
 
+fn job(fields: &str) -> String {
+    "---\n{apiVersion: weir.dev/v1alpha1, kind: PipelineJob, metadata: {name: j},\n".to_owned()
+        + &format!("spec: {{pipeline: p, stage: s, deployment: d, {fields}}}}}\n")
+}
+
+#[test]
+fn each_field_of_a_job_is_named_when_it_changes_even_without_its_pipeline() {
+    for (fields, name) in [
+        ("activeDeadline: 6h", "activeDeadlineMs"),
+        ("discoveryTimeout: 1h", "discoveryTimeoutMs"),
+        ("minShare: 50", "minShare"),
+        ("priority: 7", "priority"),
+        ("nodeSelector: {disk: fast}", "nodeSelector.disk"),
+        ("podLabels: {team: a}", "podLabels.team"),
+        ("afterwards: {command: [notify]}", "afterwards.command"),
+        ("range: {from: -1h}", "from"),
+        ("resetToken: again", "resetToken"),
+    ] {
+        let affected = affected(&job(""), &job(fields));
+        let named = affected.first().map(|entry| &entry["changes"][0]["field"]);
+        assert_eq!(named, Some(&json!(name)), "{fields}");
+    }
+}
+
+#[test]
+fn a_job_that_is_left_out_for_want_of_its_pipeline_is_warned_of() {
+    let folder = folder_with(&[("job.yaml", &job(""))]);
+    for command in ["render job.yaml", "plan job.yaml -o json"] {
+        let ran = weir_in(&folder, command);
+        assert_eq!(ran.code, Some(0), "{}", ran.stderr);
+        assert!(
+            ran.stderr.contains("PipelineJob j is left out"),
+            "{command}: {}",
+            ran.stderr
+        );
+    }
+}
+
+#[test]
+fn an_empty_selection_of_dead_letters_is_refused() {
+    for field in ["reason", "tenant"] {
+        let folder = folder_with(&[("job.yaml", &job(&format!("deadLetters: {{{field}: ''}}")))]);
+        let ran = weir_in(&folder, "plan job.yaml");
+        assert_eq!(ran.code, Some(1));
+        assert!(
+            ran.stderr.contains(&format!("deadLetters.{field}")),
+            "{}",
+            ran.stderr
+        );
+    }
+}
+
 #[test]
 fn a_job_replays_when_it_is_new_or_reset_and_only_then() {
-    let with_job = |fields: &str| {
-        pipeline("p", "")
-            + "---\n{apiVersion: weir.dev/v1alpha1, kind: PipelineJob, metadata: {name: j},\n"
-            + &format!("spec: {{pipeline: p, stage: s, deployment: d, {fields}}}}}\n")
-    };
+    let with_job = |fields: &str| pipeline("p", "") + &job(fields);
     for (old, new, expected) in [
         (pipeline("p", ""), with_job(""), "Replay"),
         (with_job(""), with_job("resetToken: again"), "Replay"),
         (with_job(""), with_job("range: {from: -1h}"), "Restart"),
         (with_job(""), with_job("minShare: 50"), ""),
+        (
+            with_job("activeDeadline: 6h"),
+            with_job("activeDeadline: 12h"),
+            "",
+        ),
     ] {
         let affected = affected(&old, &new);
         assert_eq!(

@@ -87,6 +87,19 @@ fn each_is_refused_with_its_line_and_its_fix() {
 }
 
 #[test]
+fn a_stage_that_a_later_definition_of_its_pipeline_lacks_is_gone() {
+    let both = pipeline("p", "") + &pipeline("p", "name: t");
+    let workload = "{stage: s, duration: 1s, topics: [{topic: a}]}";
+    let folder = folder_with(&[("p.yaml", &both), ("w.yaml", workload)]);
+    let ran = weir_in(&folder, "simulate p.yaml --workload w.yaml");
+    assert!(
+        ran.stderr.contains("there is no stage \"s\"; use t"),
+        "{}",
+        ran.stderr
+    );
+}
+
+#[test]
 fn a_workload_means_the_same_however_it_was_saved() {
     let workload = "stage: s\nduration: 5s\ntopics:\n- {topic: a, arrivals: 50}\n";
     let windows = format!("\u{feff}{}", workload.replace('\n', "\r\n"));

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 /// These follow from other fields, or are told of in another way.
-const LEFT_OUT: [&str; 4] = ["revision", "acls", "furtherAcls", "rangeId"];
+const LEFT_OUT: [&str; 4] = ["revision", "acls", "furtherAcls", "job"];
 
 /// A list's items are matched by one of these.
 const IDENTITIES: [&str; 2] = ["topic", "name"];

@@ -2,7 +2,9 @@
 
 mod records;
 
-use weir_policy::internal::{Features, GoDuration, JobPlan, Run, StagePlan, listed_features};
+use weir_policy::internal::{
+    Edit, Features, GoDuration, JobPlan, LedgerChange, Run, StagePlan, listed_features,
+};
 use weir_sidecar::internal::applies_in_place;
 
 use super::affected::{Effect, Kind, Staged};
@@ -70,17 +72,17 @@ fn of_sidecars(old: &StagePlan, new: &StagePlan) -> Vec<Effect> {
     if new.suspend && !old.suspend {
         effects.push(Kind::Stop.because("it is suspended, and its records wait in Kafka"));
     }
-    if old.ledger_topic != new.ledger_topic {
-        effects.push(
-            Kind::Limit.because(match (&old.ledger_topic, &new.ledger_topic) {
-                (_, None) => {
-                    "each replica gets the full limits, so they multiply with the replicas"
-                }
-                (None, _) => "the replicas share the limits that each had to itself",
-                _ => "old and new replicas have separate budgets until all have the edit",
-            }),
-        );
-    }
+    effects.extend(Edit::new(old, new).ledger_change().map(|change| {
+        Kind::Limit.because(match change {
+            LedgerChange::Leaves(_) => {
+                "each replica gets the full limits, so they multiply with the replicas"
+            }
+            LedgerChange::Joins(_) => "the replicas share the limits that each had to itself",
+            LedgerChange::Moves(..) => {
+                "old and new replicas have separate budgets until all have the edit"
+            }
+        })
+    }));
     effects.extend(
         acls::added(old, new).map(|acl| Kind::Access.because(format!("first allow {acl}"))),
     );
@@ -138,12 +140,12 @@ fn is_same_run(old: &JobPlan, new: &JobPlan) -> bool {
     let run = Run {
         priority: old.run.priority,
         min_share: old.run.min_share,
-
         ..new.run.clone()
     };
     *old == JobPlan {
         run,
         discovery_timeout: old.discovery_timeout,
+        active_deadline: old.active_deadline,
         ..new.clone()
     }
 }

@@ -6,6 +6,7 @@ use kube::ResourceExt;
 use kube::api::DynamicObject;
 use serde_json::Value;
 use weir_policy::internal::sidecar::{INJECT_LABEL, Sidecar};
+use weir_policy::internal::sidecar::{is_over, unscheduled};
 use weir_policy::internal::{JOB_LABEL, PIPELINE_LABEL, STAGE_LABEL};
 
 use crate::cluster::Namespaces;
@@ -76,8 +77,7 @@ fn replica(
     config_map_only: &[StageName],
     now: Timestamp,
 ) -> Option<Replica> {
-    let status = pod.status.as_ref();
-    if let Some("Succeeded" | "Failed") = status.and_then(|status| status.phase.as_deref()) {
+    if is_over(pod) {
         return None;
     }
     let label = |key: &str| pod.labels().get(key).cloned().unwrap_or_default();
@@ -115,15 +115,10 @@ fn why_not_running(pod: &Pod, sidecar: Sidecar) -> Option<String> {
     }
     let waiting = state.waiting.and_then(|waiting| waiting.reason);
     let terminated = state.terminated.and_then(|terminated| terminated.reason);
-    let reason = waiting.or(terminated).or_else(|| why_unscheduled(pod));
+    let reason = waiting
+        .or(terminated)
+        .or_else(|| unscheduled(pod)?.reason.clone());
     Some(reason.unwrap_or_else(|| "Pending".to_owned()))
-}
-
-fn why_unscheduled(pod: &Pod) -> Option<String> {
-    let mut conditions = pod.status.as_ref()?.conditions.iter().flatten();
-    let unscheduled = conditions
-        .find(|condition| condition.type_ == "PodScheduled" && condition.status == "False")?;
-    unscheduled.reason.clone()
 }
 
 #[cfg(test)]

@@ -1,6 +1,8 @@
 //! Which records an edit has delivered again, or not at all.
 
-use weir_policy::internal::{Discard, GoDuration, OnExpire, QueuePlan, StagePlan, StartFrom};
+use weir_policy::internal::{
+    Discard, Edit, GoDuration, OnExpire, QueuePlan, StagePlan, StartFrom, first_start,
+};
 
 use crate::figures::counted;
 use crate::plan::against::affected::{Effect, Kind};
@@ -53,14 +55,16 @@ pub(super) fn between(old: &StagePlan, new: &StagePlan) -> Vec<Effect> {
 }
 
 fn start(plan: &StagePlan, condition: &str, topics: &str) -> Effect {
-    match plan.delivery.as_ref().map(|delivery| delivery.start_from) {
-        _ if plan.proxy().is_some() => Kind::Replay.because(format!(
+    match first_start(plan) {
+        None => Kind::Replay.because(format!(
             "{condition}, the app's auto.offset.reset decides where it starts in {topics}"
         )),
         Some(StartFrom::Latest) => {
             Kind::Skip.because(format!("{condition}, it starts at the end of {topics}"))
         }
-        _ => Kind::Replay.because(format!("{condition}, it reads {topics} from the start")),
+        Some(StartFrom::Earliest) => {
+            Kind::Replay.because(format!("{condition}, it reads {topics} from the start"))
+        }
     }
 }
 
@@ -166,13 +170,16 @@ fn of_tenants(old: &StagePlan, new: &StagePlan) -> Vec<Effect> {
 
 fn of_repairs(old: &StagePlan, new: &StagePlan) -> Vec<Effect> {
     let mut effects = Vec::new();
-    let skipped = new.skip.iter().filter(|id| !old.skip.contains(id)).count();
+    let edit = Edit::new(old, new);
+    let skipped = edit.new_skips().count();
     if skipped > 0 {
         effects
             .push(Kind::Skip.because(format!("skip gives up {}", counted(skipped, "more record"))));
     }
     if let Some(seek) = &new.seek
-        && old.seek.as_ref().is_none_or(|old| old.serial < seek.serial)
+        && edit
+            .earlier_seek()
+            .is_none_or(|old| old.serial < seek.serial)
     {
         let (topics, to, until) = (seek.topics.join(", "), &seek.to, &seek.not_after);
         effects.push(Kind::Replay.because(format!(
