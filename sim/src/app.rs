@@ -2,8 +2,8 @@
 
 mod behavior;
 mod in_flight;
-mod journal;
 mod outcomes;
+mod record_set;
 mod service;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -15,8 +15,8 @@ use weir_policy::internal::workload::AppPlan;
 
 pub use self::behavior::Behavior;
 pub(crate) use self::in_flight::{InFlight, Work};
-pub(crate) use self::journal::Entry;
 pub use self::outcomes::Outcomes;
+pub(crate) use self::record_set::RecordSet;
 use self::service::ROUND_TRIP;
 pub(crate) use self::service::Service;
 use crate::events::{Event, EventQueue, Message, random_delay};
@@ -37,8 +37,6 @@ pub struct App {
     services: BTreeMap<StageId, Service>,
     in_flight: InFlight,
     outcomes: Outcomes,
-    /// With this, `outcomes` stays empty.
-    journal: Option<Vec<Entry>>,
     rng: Rng,
 }
 
@@ -51,7 +49,6 @@ impl App {
             in_flight: InFlight::default(),
             services: BTreeMap::new(),
             outcomes: Outcomes::default(),
-            journal: None,
             rng,
         }
     }
@@ -91,18 +88,6 @@ impl App {
         &mut self.outcomes
     }
 
-    /// Has it note what happens for [`Self::take_journal`], in place of its outcomes.
-    pub(crate) fn keep_journal(&mut self) {
-        self.journal = Some(Vec::new());
-    }
-
-    pub(crate) fn take_journal(&mut self) -> Vec<Entry> {
-        self.journal
-            .as_mut()
-            .map(std::mem::take)
-            .unwrap_or_default()
-    }
-
     pub(crate) fn set_service(&mut self, stage: StageId, plan: AppPlan) {
         self.services
             .insert(stage, Service::new(plan, self.rng.u64(..)));
@@ -110,19 +95,6 @@ impl App {
 
     pub(crate) fn service_mut(&mut self, stage: StageId) -> Option<&mut Service> {
         self.services.get_mut(&stage)
-    }
-
-    pub(crate) fn note_dead_letter(&mut self, record: RecordId) {
-        match &mut self.journal {
-            Some(journal) => journal.push(Entry::DeadLetter(record)),
-            None => self.outcomes.note_dead_letter(record),
-        }
-    }
-
-    pub(crate) fn note_given_up(&mut self, record: RecordId) {
-        if self.journal.is_none() {
-            self.outcomes.note_given_up(record);
-        }
     }
 
     pub(crate) fn in_flight(&self) -> &InFlight {
@@ -145,7 +117,7 @@ impl App {
         let replica = work.replica;
         if let Some(service) = self.services.get_mut(&replica.stage()) {
             let (at, answer) = service.answer(&work, events.now());
-            self.begin(batch, work, events.now());
+            self.in_flight.begin(batch, work, events.now());
             return events.at(at, Event::Answer(replica, batch, answer));
         }
         let is_bad = work
@@ -161,7 +133,7 @@ impl App {
         let trouble = tenants
             .find_map(|tenant| self.troubled.get(&tenant))
             .cloned();
-        self.begin(batch, work, events.now());
+        self.in_flight.begin(batch, work, events.now());
 
         let mut takes = self.handler_time();
         let mut answer = Answer::Done;
@@ -198,9 +170,8 @@ impl App {
         if !is_accepted {
             return None;
         }
-        match &mut self.journal {
-            Some(journal) => journal.push(Entry::Accepted(work.records.clone(), work.began)),
-            None => (work.records.iter()).for_each(|&record| self.outcomes.note_accepted(record)),
+        for &record in &work.records {
+            self.outcomes.note_accepted(record);
         }
         Some(work)
     }
@@ -234,9 +205,6 @@ impl App {
     }
 
     pub(crate) fn complete(&mut self, record: RecordId) {
-        if self.journal.is_some() {
-            return self.in_flight.complete_once(record);
-        }
         self.outcomes.note_done(record);
         self.in_flight.complete(record);
     }
@@ -255,10 +223,7 @@ impl App {
             None => events.now() + self.handler_time(),
         };
         events.at(done_at, processed);
-        if let Some(journal) = &mut self.journal {
-            journal.push(Entry::Accepted(work.records.clone(), events.now()));
-        }
-        self.begin(batch, work, events.now());
+        self.in_flight.begin(batch, work, events.now());
     }
 
     /// No deadline keeps the app from finishing what it has fetched.
@@ -297,23 +262,6 @@ impl App {
             EXTENSION_INTERVAL,
             Event::Message(replica, Message::Extend(batch)),
         );
-    }
-
-    fn begin(&mut self, batch: BatchId, work: Work, now: Time) {
-        let stage = work.replica.stage();
-        self.in_flight.begin(batch, work, now);
-        self.note_in_flight(stage, now);
-    }
-
-    /// It must follow whatever may have changed a stage's records in flight.
-    pub(crate) fn note_in_flight(&mut self, stage: StageId, now: Time) {
-        if let Some(journal) = &mut self.journal {
-            journal.push(Entry::InFlight(
-                stage,
-                self.in_flight.counted(stage, now),
-                now,
-            ));
-        }
     }
 
     fn handler_time(&mut self) -> Duration {

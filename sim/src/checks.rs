@@ -16,14 +16,13 @@ use weir_flow::internal::{Group, PartitionId, Time};
 pub use self::delivery::Delivery;
 use self::limits::LimitCheck;
 use crate::app::{App, Outcomes, Work};
-use crate::id::{RecordId, ReplicaId, StageId};
+use crate::fact::Fact;
+use crate::id::{RecordId, StageId};
 use crate::stage::Stage;
 use crate::violation::{Violation, ViolationKind};
 
 #[derive(Default)]
 pub(crate) struct Checks {
-    /// Whether it keeps no history, and so checks nothing that needs one.
-    is_off: bool,
     limits: LimitCheck,
     deliveries: Vec<Delivery>,
     /// The offset below which each partition's records are known to be settled.
@@ -33,13 +32,6 @@ pub(crate) struct Checks {
 }
 
 impl Checks {
-    pub(crate) fn off() -> Self {
-        Self {
-            is_off: true,
-            ..Self::default()
-        }
-    }
-
     pub(crate) fn deliveries(&self) -> &[Delivery] {
         &self.deliveries
     }
@@ -55,27 +47,25 @@ impl Checks {
         }
     }
 
-    /// Notes that a replica has put its stage's newest plan in force.
-    pub(crate) fn note_plan(&mut self, replica: ReplicaId, stage: &Stage, now: Time) {
-        let record_batch = stage.topics().record_batch_size();
-        self.limits
-            .note_plan(replica, stage.plan(), record_batch, now);
-    }
-
-    pub(crate) fn note_end(&mut self, replica: ReplicaId, now: Time) {
-        self.limits.note_end(replica, now);
-    }
-
-    pub(crate) fn note_assigned(&mut self, replica: ReplicaId, id: PartitionId, now: Time) {
-        self.limits.note_assigned(replica, id, now);
-    }
-
-    pub(crate) fn note_ledger_deleted(&mut self, now: Time) {
-        self.limits.note_ledger_deleted(now);
+    pub(crate) fn observe(&mut self, fact: Fact<'_>, app: &App, now: Time) {
+        match fact {
+            Fact::PlanInForce(replica, stage) => {
+                let record_batch = stage.topics().record_batch_size();
+                self.limits
+                    .note_plan(replica, stage.plan(), record_batch, now);
+            }
+            Fact::Assigned(replica, id) => self.limits.note_assigned(replica, id, now),
+            Fact::Ended(replica) => self.limits.note_end(replica, now),
+            Fact::LedgerDeleted => self.limits.note_ledger_deleted(now),
+            Fact::Delivering(work, group, stage) => self.check_batch(work, group, stage, app, now),
+            Fact::Fetching(work) => self.check_limits(work, app, now),
+            Fact::Committed(next, stage) => self.check_commit(next, stage, app.outcomes(), now),
+            Fact::Accepted(_) | Fact::DeadLettered(_) | Fact::InFlightChanged(_) => {}
+        }
     }
 
     /// Checks a batch that is about to reach the app over HTTP.
-    pub(crate) fn check_batch(
+    fn check_batch(
         &mut self,
         work: &Work,
         group: Option<&Group>,
@@ -83,9 +73,6 @@ impl Checks {
         app: &App,
         now: Time,
     ) {
-        if self.is_off {
-            return;
-        }
         if work.deadline <= now {
             self.report(ViolationKind::Overdue, now);
         }
@@ -103,10 +90,7 @@ impl Checks {
     }
 
     /// Checks what is about to reach the app, by either delivery.
-    pub(crate) fn check_limits(&mut self, work: &Work, app: &App, now: Time) {
-        if self.is_off {
-            return;
-        }
+    fn check_limits(&mut self, work: &Work, app: &App, now: Time) {
         let mut delivery = Delivery {
             at: now,
             replica: work.replica,
@@ -129,16 +113,7 @@ impl Checks {
     }
 
     /// Checks a commit, after which `next` is the first record that a new owner reads.
-    pub(crate) fn check_commit(
-        &mut self,
-        next: RecordId,
-        stage: &Stage,
-        outcomes: &Outcomes,
-        now: Time,
-    ) {
-        if self.is_off {
-            return;
-        }
+    fn check_commit(&mut self, next: RecordId, stage: &Stage, outcomes: &Outcomes, now: Time) {
         let verified = self
             .verified
             .entry((next.stage, next.partition))

@@ -21,7 +21,7 @@ use self::load::Load;
 pub use self::model::Omission;
 pub use self::report::{Delays, Figures, Point, Report};
 use self::watch::Watch;
-use crate::app::Entry;
+use crate::journal::Entry;
 use crate::resources::Resources;
 use crate::violation::Violation;
 use crate::world::World;
@@ -60,7 +60,7 @@ impl Forecast {
             .loads
             .iter()
             .map(|load| model::session_timeout(&load.stage));
-        let mut world = World::without_history(seed, timeouts.max().unwrap_or_default());
+        let mut world = World::with_journal(seed, timeouts.max().unwrap_or_default());
         world.set_resources(vec![Resources {
             disk_bytes: DISK_BYTES,
             ..Resources::DEFAULT
@@ -122,7 +122,7 @@ impl Forecast {
     }
 
     fn look(&mut self) {
-        for entry in self.world.app_mut().take_journal() {
+        for entry in self.world.take_journal() {
             let stage = match &entry {
                 Entry::Accepted(records, _) => records.first().map(|first| first.stage),
                 Entry::DeadLetter(record) => Some(record.stage),

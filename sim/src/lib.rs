@@ -35,13 +35,18 @@
 mod app;
 mod checks;
 mod events;
+mod fact;
 pub mod forecast;
 mod id;
+mod journal;
 mod kafka;
+mod observer;
 mod registry;
 mod replica;
 mod replicas;
 mod resources;
+mod router;
+mod servers;
 mod stage;
 mod violation;
 mod world;

@@ -26,6 +26,8 @@ pub(crate) struct InFlight {
     at_app: BTreeMap<(ReplicaId, BatchId), Work>,
     /// Accepted, and waiting for completion events.
     downstream: Vec<Work>,
+    /// How often each record has gone there since its last event, which ends the search for it.
+    copies: BTreeMap<RecordId, usize>,
 }
 
 impl InFlight {
@@ -63,22 +65,20 @@ impl InFlight {
     }
 
     pub(super) fn pass_downstream(&mut self, work: Work) {
+        for &record in &work.records {
+            *self.copies.entry(record).or_default() += 1;
+        }
         self.downstream.push(work);
     }
 
     pub(super) fn complete(&mut self, record: RecordId) {
-        for work in &mut self.downstream {
-            work.records.retain(|&each| each != record);
-        }
-    }
-
-    /// The same in less time, for a record that is downstream only once.
-    pub(super) fn complete_once(&mut self, record: RecordId) {
-        for work in &mut self.downstream {
-            if let Some(index) = work.records.iter().position(|&each| each == record) {
-                work.records.remove(index);
-                return;
-            }
+        let copies = self.copies.remove(&record).unwrap_or(0);
+        let found = self.downstream.iter_mut().filter_map(|work| {
+            let index = work.records.iter().position(|&each| each == record)?;
+            Some((work, index))
+        });
+        for (work, index) in found.take(copies) {
+            work.records.remove(index);
         }
     }
 

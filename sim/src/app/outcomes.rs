@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use weir_flow::internal::PartitionId;
 
+use super::record_set::RecordSet;
 use crate::id::{RecordId, StageId};
 
 /// What has become of the records.
@@ -11,10 +12,10 @@ use crate::id::{RecordId, StageId};
 pub struct Outcomes {
     /// Where each partition was first read from. Earlier records are none of its stage's business.
     starts: BTreeMap<(StageId, PartitionId), i64>,
-    accepted: BTreeSet<RecordId>,
-    done: BTreeSet<RecordId>,
+    accepted: RecordSet,
+    done: RecordSet,
     /// Sent to the dead-letter topic, which may not have taken them.
-    given_up: BTreeSet<RecordId>,
+    given_up: RecordSet,
     dead_letters: BTreeSet<RecordId>,
 }
 
@@ -51,7 +52,7 @@ impl Outcomes {
     }
 
     pub(crate) fn is_done(&self, record: RecordId) -> bool {
-        self.done.contains(&record)
+        self.done.contains(record)
     }
 
     /// Whether a commit may pass it.
@@ -62,8 +63,8 @@ impl Outcomes {
     /// Whether the next record of its key may go.
     pub(crate) fn may_be_followed(&self, record: RecordId) -> bool {
         self.is_before_start(record)
-            || self.accepted.contains(&record)
-            || self.given_up.contains(&record)
+            || self.accepted.contains(record)
+            || self.given_up.contains(record)
     }
 
     fn is_before_start(&self, record: RecordId) -> bool {

@@ -59,7 +59,7 @@ impl LimitCheck {
         self.limits.push(Limits {
             replica,
             cap: plan.max_in_flight.get() as usize,
-            rate: plan.rate.as_ref().and_then(|rate| rate.max),
+            rate: plan.max_rate(),
             partition_rate: plan.rate.as_ref().and_then(|rate| rate.max_per_partition),
             batch: record_batch.or(batch_sizes.max()).unwrap_or(1) as usize,
             overshoot: record_batch.map_or(0, |records| records as usize - 1),

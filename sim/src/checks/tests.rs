@@ -9,6 +9,7 @@ use weir_policy::internal::{Pipeline, plan};
 use super::{Checks, groups};
 use crate::app::{App, Behavior, Work};
 use crate::events::EventQueue;
+use crate::fact::Fact;
 use crate::id::{RecordId, ReplicaId, StageId};
 use crate::kafka::{Layout, Topics};
 use crate::stage::Stage;
@@ -77,10 +78,13 @@ impl History {
             .produce(record(0).partition, 10, Time::ZERO)
             .unwrap();
         let mut checks = Checks::default();
-        (0..2).for_each(|number| checks.note_plan(replica(number), &stage, Time::ZERO));
+        let app = App::new(Behavior::steady(DEADLINE), fastrand::Rng::with_seed(0));
+        for number in 0..2 {
+            checks.observe(Fact::PlanInForce(replica(number), &stage), &app, Time::ZERO);
+        }
         Self {
             stage,
-            app: App::new(Behavior::steady(DEADLINE), fastrand::Rng::with_seed(0)),
+            app,
             checks,
             events: EventQueue::default(),
         }
@@ -140,7 +144,9 @@ fn the_cap_counts_all_replicas_and_no_bypass_queue() {
 fn a_deleted_ledger_leaves_each_replica_the_cap_for_one_lifetime() {
     let deleted = || {
         let mut history = capped(&format!("{HTTP}, ordering: None"));
-        history.checks.note_ledger_deleted(Time::ZERO);
+        history
+            .checks
+            .observe(Fact::LedgerDeleted, &history.app, Time::ZERO);
         history
     };
     let mut history = deleted();

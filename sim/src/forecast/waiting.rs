@@ -1,10 +1,12 @@
 //! Which of a stage's records are still to be settled.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::time::Duration;
 
 use weir_flow::internal::{PartitionId, Time};
 
+use crate::app::RecordSet;
 use crate::events::wall_clock;
 use crate::id::RecordId;
 use crate::stage::Stage;
@@ -12,13 +14,11 @@ use crate::stage::Stage;
 #[derive(Default)]
 pub(super) struct Waiting {
     partitions: BTreeMap<PartitionId, Partition>,
-    settled: u64,
+    settled: RecordSet,
 }
 
 #[derive(Default)]
 struct Partition {
-    /// For each offset.
-    is_settled: Vec<bool>,
     /// All below it are settled.
     committed: i64,
     /// None below it is of a tenant whose records are dropped.
@@ -28,37 +28,26 @@ struct Partition {
 impl Waiting {
     /// Returns whether that is news.
     pub(super) fn settle(&mut self, record: RecordId) -> bool {
-        let is_news = self
-            .partitions
-            .entry(record.partition)
-            .or_default()
-            .settle(record.offset);
-        self.settled += u64::from(is_news);
-        is_news
+        self.settled.insert(record)
     }
 
     /// Settles what a policy has dropped, of which the app hears nothing. Returns how many records.
     pub(super) fn settle_dropped(&mut self, stage: &Stage) -> u64 {
-        let mut dropped = 0;
+        let before = self.settled.len();
         for id in stage.topics().partitions() {
             let partition = self.partitions.entry(id).or_default();
             let committed = stage.consumer_group().committed(id).unwrap_or(0);
-            for offset in std::mem::replace(&mut partition.committed, committed)..committed {
-                dropped += u64::from(partition.settle(offset));
-            }
+            let passed = std::mem::replace(&mut partition.committed, committed)..committed;
             // Another tenant may keep the commit from passing those.
             let end = stage.topics().end(id);
-            for offset in std::mem::replace(&mut partition.sorted, end)..end {
-                let record = RecordId {
-                    stage: stage.id(),
-                    partition: id,
-                    offset,
-                };
-                dropped += u64::from(stage.drops_tenant_of(record) && partition.settle(offset));
+            let new = std::mem::replace(&mut partition.sorted, end)..end;
+            let dropped =
+                records_of(stage, id, new).filter(|&record| stage.drops_tenant_of(record));
+            for record in records_of(stage, id, passed).chain(dropped) {
+                self.settled.insert(record);
             }
         }
-        self.settled += dropped;
-        dropped
+        (self.settled.len() - before) as u64
     }
 
     /// How many of those that are due.
@@ -67,31 +56,27 @@ impl Waiting {
             .partitions
             .keys()
             .map(|&id| due_end(stage, id, now) as u64);
-        due.sum::<u64>().saturating_sub(self.settled)
+        due.sum::<u64>().saturating_sub(self.settled.len() as u64)
     }
 
     pub(super) fn records(&self, stage: &Stage, now: Time) -> impl Iterator<Item = RecordId> {
         self.partitions.iter().flat_map(move |(&id, partition)| {
             let offsets = partition.committed..due_end(stage, id, now);
-            let waiting =
-                offsets.filter(|&offset| partition.is_settled.get(offset as usize) != Some(&true));
-            waiting.map(move |offset| RecordId {
-                stage: stage.id(),
-                partition: id,
-                offset,
-            })
+            records_of(stage, id, offsets).filter(|&record| !self.settled.contains(record))
         })
     }
 }
 
-impl Partition {
-    fn settle(&mut self, offset: i64) -> bool {
-        let offset = offset as usize;
-        if self.is_settled.len() <= offset {
-            self.is_settled.resize(offset + 1, false);
-        }
-        !std::mem::replace(&mut self.is_settled[offset], true)
-    }
+fn records_of(
+    stage: &Stage,
+    partition: PartitionId,
+    offsets: Range<i64>,
+) -> impl Iterator<Item = RecordId> {
+    offsets.map(move |offset| RecordId {
+        stage: stage.id(),
+        partition,
+        offset,
+    })
 }
 
 /// A queue's `delay`.

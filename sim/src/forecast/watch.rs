@@ -11,8 +11,8 @@ use super::model::{self, Omission};
 use super::report::{Figures, Report};
 use super::series::Series;
 use super::waiting::{Waiting, delay_of};
-use crate::app::Entry;
 use crate::id::{RecordId, StageId};
+use crate::journal::Entry;
 use crate::stage::Stage;
 use crate::world::World;
 

@@ -23,6 +23,8 @@ struct Consumer {
     held: BTreeSet<PartitionId>,
     /// Whether it has been sent a rebalance, and has not accepted that.
     is_rebalancing: bool,
+    /// The last generation in which it was found to hold just what it should.
+    settled_in: Option<u64>,
 }
 
 /// A stage's consumer group.
@@ -32,6 +34,8 @@ pub struct ConsumerGroup {
     /// The members, and those that have been expelled.
     consumers: BTreeMap<ReplicaId, Consumer>,
     commits: Commits,
+    /// Counts the changes of members and of owners.
+    generation: u64,
     has_changed: bool,
 }
 
@@ -43,6 +47,7 @@ impl ConsumerGroup {
             members: BTreeSet::new(),
             consumers: BTreeMap::new(),
             commits: Commits::new(),
+            generation: 0,
             has_changed: false,
         }
     }
@@ -63,7 +68,7 @@ impl ConsumerGroup {
         for assignment in self.assignments.values_mut() {
             assignment.target = turns.next();
         }
-        self.has_changed = true;
+        self.note_change();
     }
 
     pub(crate) fn join(&mut self, replica: ReplicaId) {
@@ -89,7 +94,8 @@ impl ConsumerGroup {
     /// A member's next change of assignment, which it must accept before it gets another.
     pub(crate) fn poll_rebalance(&mut self, replica: ReplicaId) -> Option<Rebalance> {
         let consumer = self.consumers.get_mut(&replica)?;
-        if consumer.is_rebalancing || !self.members.contains(&replica) {
+        let is_settled = consumer.settled_in == Some(self.generation);
+        if is_settled || consumer.is_rebalancing || !self.members.contains(&replica) {
             return None;
         }
         let mut revoked = BTreeSet::new();
@@ -105,6 +111,7 @@ impl ConsumerGroup {
             }
         }
         consumer.is_rebalancing = !revoked.is_empty() || !free.is_empty();
+        consumer.settled_in = (!consumer.is_rebalancing).then_some(self.generation);
         if !revoked.is_empty() {
             return Some(Rebalance::Revoke(revoked));
         }
@@ -127,12 +134,13 @@ impl ConsumerGroup {
             let assignment = self.assignments.entry(id).or_default();
             assignment.owner.take_if(|owner| *owner == replica);
         }
-        self.has_changed = true;
+        self.note_change();
     }
 
     /// Whether a member has found out that it holds partitions which are no longer its own.
     pub(crate) fn is_lost(&self, replica: ReplicaId) -> bool {
-        let consumer = self.consumers.get(&replica);
+        let consumer = (self.consumers.get(&replica))
+            .filter(|consumer| consumer.settled_in != Some(self.generation));
         let mut held = consumer.into_iter().flat_map(|consumer| &consumer.held);
         self.members.contains(&replica) && held.any(|&id| self.owner(id) != Some(replica))
     }
@@ -153,5 +161,10 @@ impl ConsumerGroup {
             self.commits.extend(commits);
         }
         is_taken
+    }
+
+    fn note_change(&mut self) {
+        self.generation += 1;
+        self.has_changed = true;
     }
 }

@@ -1,6 +1,5 @@
 //! The logs that a stage reads. Only each record's time and tenant are stored; the rest follows from its offset.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroU32;
 use std::ops::Range;
 use std::time::Duration;
@@ -50,7 +49,7 @@ impl Layout {
 #[error("topic {} has no partition {}", .0.topic.index(), .0.partition)]
 pub struct NoSuchPartition(PartitionId);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Log {
     produced_at: Vec<Time>,
     /// Records a second.
@@ -75,32 +74,28 @@ pub struct Topics {
     has_values: bool,
     /// A topic that has one goes by that, and not by the fields above.
     shapes: Vec<Shape>,
-    logs: BTreeMap<PartitionId, Log>,
+    /// By topic, and then by partition.
+    logs: Vec<Vec<Log>>,
     /// The partitions that have records which their owner has not been told of.
-    grown: BTreeSet<PartitionId>,
+    grown: Vec<PartitionId>,
 }
 
 impl Topics {
     pub(crate) fn new(topics: usize, layout: Layout, has_values: bool) -> Self {
-        let ids = (0..topics).map(TopicId::new).flat_map(|topic| {
-            (0..layout.partitions).map(move |partition| PartitionId { topic, partition })
-        });
         Self {
             layout,
             has_values,
             shapes: Vec::new(),
-            logs: ids.map(|id| (id, Log::default())).collect(),
-            grown: BTreeSet::new(),
+            logs: vec![vec![Log::default(); layout.partitions as usize]; topics],
+            grown: Vec::new(),
         }
     }
 
     /// Topics as a workload describes them, each with so many partitions.
     pub(crate) fn shaped(topics: Vec<(u32, Shape)>) -> Self {
         let mut shaped = Self::new(0, Layout::new(0), false);
-        for (index, (partitions, shape)) in topics.into_iter().enumerate() {
-            let topic = TopicId::new(index);
-            let log = |partition| (PartitionId { topic, partition }, Log::default());
-            shaped.logs.extend((0..partitions as i32).map(log));
+        for (partitions, shape) in topics {
+            shaped.logs.push(vec![Log::default(); partitions as usize]);
             shaped.shapes.push(shape);
         }
         shaped
@@ -108,7 +103,11 @@ impl Topics {
 
     /// Every partition of every topic.
     pub fn partitions(&self) -> Vec<PartitionId> {
-        self.logs.keys().copied().collect()
+        let of_topic = |(topic, logs): (usize, &Vec<Log>)| {
+            let topic = TopicId::new(topic);
+            (0..logs.len() as i32).map(move |partition| PartitionId { topic, partition })
+        };
+        self.logs.iter().enumerate().flat_map(of_topic).collect()
     }
 
     /// The offset after a partition's last record.
@@ -125,11 +124,7 @@ impl Topics {
     /// Whose a record is, if it has been produced.
     pub fn tenant_of(&self, record: RecordId) -> Option<u32> {
         let index = usize::try_from(record.offset).ok()?;
-        self.logs
-            .get(&record.partition)?
-            .tenants
-            .get(index)
-            .copied()
+        self.log(record.partition)?.tenants.get(index).copied()
     }
 
     pub(crate) fn keys(&self) -> i64 {
@@ -152,9 +147,9 @@ impl Topics {
         count: usize,
         now: Time,
     ) -> Result<(), NoSuchPartition> {
-        let log = self.logs.get_mut(&id).ok_or(NoSuchPartition(id))?;
+        let log = self.log_mut(id)?;
         log.append(count, now);
-        self.grown.insert(id);
+        self.grown.push(id);
         Ok(())
     }
 
@@ -163,7 +158,7 @@ impl Topics {
         id: PartitionId,
         per_second: u64,
     ) -> Result<(), NoSuchPartition> {
-        self.logs.get_mut(&id).ok_or(NoSuchPartition(id))?.arrivals = per_second;
+        self.log_mut(id)?.arrivals = per_second;
         Ok(())
     }
 
@@ -172,23 +167,27 @@ impl Topics {
         id: PartitionId,
         tenants: Range<u32>,
     ) -> Result<(), NoSuchPartition> {
-        self.logs.get_mut(&id).ok_or(NoSuchPartition(id))?.producers = tenants;
+        self.log_mut(id)?.producers = tenants;
         Ok(())
     }
 
     /// Produces the records that arrive within `interval` from now.
     pub(crate) fn arrive(&mut self, interval: Duration, now: Time) {
-        for (&id, log) in &mut self.logs {
+        for (id, log) in self
+            .partitions()
+            .into_iter()
+            .zip(self.logs.iter_mut().flatten())
+        {
             let due_by = |time| wall_clock(time) as u64 * log.arrivals / 1000;
             let count = due_by(now + interval) - due_by(now);
             if count > 0 {
                 log.append(count as usize, now);
-                self.grown.insert(id);
+                self.grown.push(id);
             }
         }
     }
 
-    pub(crate) fn take_grown(&mut self) -> BTreeSet<PartitionId> {
+    pub(crate) fn take_grown(&mut self) -> Vec<PartitionId> {
         std::mem::take(&mut self.grown)
     }
 
@@ -254,6 +253,15 @@ impl Topics {
     }
 
     fn times(&self, id: PartitionId) -> &[Time] {
-        self.logs.get(&id).map_or(&[], |log| &log.produced_at)
+        self.log(id).map_or(&[], |log| &log.produced_at)
+    }
+
+    fn log(&self, id: PartitionId) -> Option<&Log> {
+        self.logs.get(id.topic.index())?.get(id.partition as usize)
+    }
+
+    fn log_mut(&mut self, id: PartitionId) -> Result<&mut Log, NoSuchPartition> {
+        let logs = self.logs.get_mut(id.topic.index());
+        (logs.and_then(|logs| logs.get_mut(id.partition as usize))).ok_or(NoSuchPartition(id))
     }
 }

@@ -198,6 +198,8 @@ fn number(variable: &str) -> Option<u64> {
 }
 
 fn seeds(by_default: u64) -> Range<u64> {
-    let all = 0..number("WEIR_SEEDS").unwrap_or(by_default);
-    number("WEIR_SEED").map_or(all, |seed| seed..seed + 1)
+    let first = number("WEIR_SEED");
+    let count = number("WEIR_SEEDS").unwrap_or(first.map_or(by_default, |_| 1));
+    let first = first.unwrap_or(0);
+    first..first + count
 }

@@ -1,4 +1,5 @@
-//! Scenarios for the simulation. `WEIR_SEEDS=n` tries more schedules, and `WEIR_SEED=n` only that one.
+//! Scenarios for the simulation. `WEIR_SEEDS=n` tries more schedules, and `WEIR_SEED=n` begins with that one.
+//! Without `WEIR_SEEDS` it is then the only one.
 #![cfg(test)]
 
 mod crashes;
