@@ -11,8 +11,7 @@ use weir_policy::internal::QueuePlan;
 use super::lanes::Lanes;
 use super::parked::Parked;
 use super::pending::LaneId;
-use super::storage::MAX_LOADS;
-use super::storage::Storage;
+use super::storage::{MAX_LOADS, Storage};
 use crate::record::Record;
 
 #[derive(Debug, Default)]

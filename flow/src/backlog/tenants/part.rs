@@ -55,6 +55,20 @@ impl Counts {
     }
 }
 
+/// Which parked records a part wants back. Each kind has a list of its own: a part keeps its room in
+/// the buffer until its keys' records have gone, so those must not wait behind one that needs room.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Wanted {
+    /// Those that waited behind a failing record.
+    OfKeys,
+    /// Those that follow all that it has in memory.
+    OfTenant,
+}
+
+impl Wanted {
+    pub(super) const ALL: [Self; 2] = [Self::OfKeys, Self::OfTenant];
+}
+
 /// What follows the records in memory. It counts as one of the space's queues.
 #[derive(Debug, Default)]
 struct Outside {
@@ -154,9 +168,12 @@ impl Part {
         }
     }
 
-    /// Whether it is time to bring back parked records.
-    pub(super) fn is_low(&self, room: Room) -> bool {
-        self.wants_more(room) || self.has_due_keys()
+    /// Whether it is time to bring back these parked records.
+    pub(super) fn wants(&self, wanted: Wanted, room: Room) -> bool {
+        match wanted {
+            Wanted::OfKeys => self.has_due_keys(),
+            Wanted::OfTenant => self.wants_more(room),
+        }
     }
 
     /// Whether the second cursor may go on adding to it.
@@ -261,9 +278,6 @@ impl Part {
         source: &Source<'_>,
         storage: &mut Storage<'_>,
     ) -> io::Result<bool> {
-        if let Some(active) = &mut self.active {
-            active.unpark_keys(&self.tenant, source, storage)?;
-        }
         // One round is enough, unless its records are parked again behind a failing one.
         while self.wants_more(room) {
             let (left, free) = (self.left(room, storage), self.free(storage));
@@ -285,6 +299,18 @@ impl Part {
                 let tenant = self.tenant.clone();
                 self.active(storage).add(record, tenant, source, storage);
             }
+        }
+        Ok(false)
+    }
+
+    /// The same for its keys whose turn has come, which wait only for the disk.
+    pub(super) fn unpark_keys(
+        &mut self,
+        source: &Source<'_>,
+        storage: &mut Storage<'_>,
+    ) -> io::Result<bool> {
+        if let Some(active) = &mut self.active {
+            active.unpark_keys(&self.tenant, source, storage)?;
         }
         Ok(self.has_due_keys())
     }

@@ -8,7 +8,7 @@ use weir_policy::internal::{DecodePlan, Selector};
 use super::cursors::{commit, cursors};
 use super::gap::Gap;
 use super::inherited::Inherited;
-use super::part::{Counts, Part};
+use super::part::{Counts, Part, Wanted};
 use super::parts::Parts;
 use super::room::Room;
 use super::sweep::Sweeps;
@@ -16,8 +16,7 @@ use crate::backlog::checkpoint::{Checkpoint, Grouping};
 use crate::backlog::lanes::Lanes;
 use crate::backlog::pending::{Pending, by_tenant};
 use crate::backlog::source::Source;
-use crate::backlog::storage::MAX_LOADS;
-use crate::backlog::storage::Storage;
+use crate::backlog::storage::{MAX_LOADS, Storage};
 use crate::distance::distance;
 use crate::lag::Oldest;
 use crate::record::{Parsing, Record, Tenant, TenantId};
@@ -156,7 +155,10 @@ impl Tenants {
 
     /// Has every parked tenant looked at again, since it may no longer be suspended.
     pub(crate) fn reconfigure(&mut self) {
-        for id in self.parts.find(Part::is_parked) {
+        for id in self
+            .parts
+            .find(|part| part.is_parked() || part.parked_keys() > 0)
+        {
             self.parts.change(id, |_| ());
         }
     }
@@ -249,12 +251,28 @@ impl Tenants {
             has_newcomer = outcome.flatten().transpose()?.unwrap_or_default();
             self.newcomers.pop_if(|_| !has_newcomer);
         }
+        let mut waits = has_newcomer;
+        for wanted in Wanted::ALL {
+            waits |= self.unpark_listed(wanted, source, storage)?;
+        }
+        Ok(waits)
+    }
+
+    fn unpark_listed(
+        &mut self,
+        wanted: Wanted,
+        source: &Source<'_>,
+        storage: &mut Storage<'_>,
+    ) -> io::Result<bool> {
         let (mut waiting, room) = (0, self.parts.room());
         while waiting < MAX_LOADS
-            && let Some(id) = self.parts.low_at(waiting)
+            && let Some(id) = self.parts.low_at(wanted, waiting)
         {
             let unpark = |part: &mut Part, storage: &mut Storage<'_>| {
-                let waits = part.unpark(room, source, storage)?;
+                let waits = match wanted {
+                    Wanted::OfKeys => part.unpark_keys(source, storage)?,
+                    Wanted::OfTenant => part.unpark(room, source, storage)?,
+                };
                 io::Result::Ok((waits, part.needs_rereads(storage)))
             };
             let outcome = (!source.stage().tenant(id).suspend)
@@ -266,10 +284,10 @@ impl Tenants {
             if waits {
                 waiting += 1;
             } else {
-                self.parts.end_low(waiting);
+                self.parts.end_low(wanted, waiting);
             }
         }
-        Ok(has_newcomer || waiting > 0)
+        Ok(waiting > 0)
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::hash_map::Entry;
 
 use foldhash::HashMap;
 
-use super::part::{Counts, Part};
+use super::part::{Counts, Part, Wanted};
 use super::room::Room;
 use crate::backlog::storage::Storage;
 use crate::record::{Tenant, TenantId};
@@ -14,7 +14,8 @@ use crate::record::{Tenant, TenantId};
 struct Slot {
     part: Part,
     is_in_changed: bool,
-    is_in_low: bool,
+    /// For each kind of [`Wanted`].
+    is_in_low: [bool; 2],
 }
 
 /// A part changes only through here, so that the sums and the lists stay true.
@@ -27,8 +28,8 @@ pub(super) struct Parts {
     parked: u32,
     /// Those whose lanes have changed since the queue was told.
     changed: Vec<TenantId>,
-    /// Those that want parked records back, longest waiting first.
-    low: VecDeque<TenantId>,
+    /// Those that want parked records back, longest waiting first, likewise.
+    low: [VecDeque<TenantId>; 2],
 }
 
 impl Parts {
@@ -62,7 +63,7 @@ impl Parts {
             vacant.insert(Slot {
                 part: Part::new(tenant.clone()),
                 is_in_changed: false,
-                is_in_low: false,
+                is_in_low: [false; 2],
             });
         }
     }
@@ -84,9 +85,12 @@ impl Parts {
             slot.is_in_changed = true;
             self.changed.push(id);
         }
-        if !slot.is_in_low && slot.part.is_low(self.room) {
-            slot.is_in_low = true;
-            self.low.push_back(id);
+        for wanted in Wanted::ALL {
+            let is_listed = &mut slot.is_in_low[wanted as usize];
+            if !*is_listed && slot.part.wants(wanted, self.room) {
+                *is_listed = true;
+                self.low[wanted as usize].push_back(id);
+            }
         }
         if slot.part.is_empty() {
             self.remove(id);
@@ -128,23 +132,24 @@ impl Parts {
     }
 
     pub(super) fn has_low(&self) -> bool {
-        !self.low.is_empty()
+        self.low.iter().any(|list| !list.is_empty())
     }
 
     /// The one at this place of the list of those that want parked records back.
-    pub(super) fn low_at(&mut self, place: usize) -> Option<TenantId> {
-        let id = *self.low.get(place)?;
+    pub(super) fn low_at(&mut self, wanted: Wanted, place: usize) -> Option<TenantId> {
+        let id = *self.low[wanted as usize].get(place)?;
         // One whose part was made anew is there twice, and seeing to it must not add it once more.
         if let Some(slot) = self.slots.get_mut(&id) {
-            slot.is_in_low = true;
+            slot.is_in_low[wanted as usize] = true;
         }
         Some(id)
     }
 
     /// Takes the one at this place off that list, until its next change.
-    pub(super) fn end_low(&mut self, place: usize) {
-        if let Some(slot) = (self.low.remove(place)).and_then(|id| self.slots.get_mut(&id)) {
-            slot.is_in_low = false;
+    pub(super) fn end_low(&mut self, wanted: Wanted, place: usize) {
+        let id = self.low[wanted as usize].remove(place);
+        if let Some(slot) = id.and_then(|id| self.slots.get_mut(&id)) {
+            slot.is_in_low[wanted as usize] = false;
         }
     }
 
@@ -194,9 +199,9 @@ mod tests {
             });
         }
         for _ in 0..2 {
-            let id = parts.low_at(0).unwrap();
+            let id = parts.low_at(Wanted::OfTenant, 0).unwrap();
             parts.change(id, |_| ());
-            parts.end_low(0);
+            parts.end_low(Wanted::OfTenant, 0);
         }
         assert!(!parts.has_low());
     }
