@@ -47,9 +47,9 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
         return compare(args);
     }
     let planned = args.files.plan()?;
+    let warnings = planned.warnings.to_string();
     match args.output {
         Output::Text => {
-            let warnings = planned.warnings.to_string();
             let mut sections: Vec<_> = planned.plans.iter().map(pipeline::explain).collect();
             sections.extend(planned.jobs.iter().map(job::explain));
             if !warnings.is_empty() {
@@ -58,7 +58,7 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
             terminal::print(&sections.join("\n"))?;
         }
         Output::Json => {
-            terminal::print_to_stderr(&planned.warnings_with_lone_jobs());
+            terminal::print_to_stderr(&warnings);
             terminal::print_json(&json::pipelines(&planned)?)?;
         }
     }

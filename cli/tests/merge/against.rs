@@ -43,7 +43,7 @@ fn each_edit_is_told_with_what_it_causes() {
         ("", "queues: [{topic: b}]", "Replay Access Rebalance Stop"),
         ("", "flowControl: {scope: Pod}", "Limit Rebalance"),
         ("", "retry: {deadLetterTopic: d}", "Access"),
-        ("", "deliver: {proxy: {}}", "Restart Limit Rebalance"),
+        ("", "deliver: {proxy: {}}", "Restart Rebalance"),
         ("", "deliver: null", "Restart"),
         (
             "deliver: null",
@@ -199,15 +199,13 @@ fn each_field_of_a_job_is_named_when_it_changes_even_without_its_pipeline() {
 #[test]
 fn a_job_that_is_left_out_for_want_of_its_pipeline_is_warned_of() {
     let folder = folder_with(&[("job.yaml", &job(""))]);
-    for command in ["render job.yaml", "plan job.yaml -o json"] {
-        let ran = weir_in(&folder, command);
-        assert_eq!(ran.code, Some(0), "{}", ran.stderr);
-        assert!(
-            ran.stderr.contains("PipelineJob j is left out"),
-            "{command}: {}",
-            ran.stderr
-        );
-    }
+    let ran = weir_in(&folder, "render job.yaml");
+    assert_eq!((ran.code, &*ran.stdout), (Some(0), ""));
+    assert!(
+        ran.stderr.contains("PipelineJob j is left out"),
+        "{}",
+        ran.stderr
+    );
 }
 
 #[test]

@@ -57,6 +57,9 @@ fn check_text(text: &str, schema: &Value) -> Option<String> {
         let advice = suggest(text, &choices);
         return Some(format!("{} is not supported; {advice}", quoted(text)));
     }
+    if text.is_empty() && limit(schema, "minLength") > Some(0) {
+        return Some("is empty; give it a value, or leave it out".to_owned());
+    }
     let max = limit(schema, "maxLength")?;
     (text.chars().count() > max).then(|| format!("is too long; use at most {max} characters"))
 }
