@@ -7,7 +7,8 @@ It reads JSON lines on standard input, in any order, with times in microseconds:
                                                      or "unwanted" if a filter rejects them
     cap       at, cap                                before an edit is published
     seek      at, first, end                         likewise; those values are to go again
-    fault     at, kind                               when the fault is over
+    begins    at, kind                               when a fault does
+    fault     at, kind                               when it is over
     killed    at, worker
     start     at, worker, batch, deadline, records   each a partition, a key and a value
     done      at, worker, batch, failed              the values that are to be retried
@@ -20,7 +21,7 @@ import statistics
 import sys
 from array import array
 from bisect import bisect_left
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import Any
 
@@ -106,21 +107,28 @@ def finished(batches: list[Batch]) -> list[tuple[int, Batch]]:
     return sorted(timed, key=lambda it: it[0])
 
 
-def check_records(batches: list[Batch], events: Events, count: int) -> dict[str, int]:
+def last_begun(events: Events, at: int) -> str:
+    begun = [(it["at"], str(it["kind"])) for it in events["begins"] if it["at"] <= at]
+    return max(begun, default=(0, "Nothing"))[1]
+
+
+def check_records(batches: list[Batch], events: Events, count: int) -> dict[str, Any]:
     """A record is out of order if it is first done after a later one of its key."""
     seeks = [Seek(it) for it in events["seek"]]
     seen = bytearray(count)
     newest: dict[int, int] = {}
-    duplicates = replayed = out_of_order = 0
+    replayed = out_of_order = 0
+    duplicates: Counter[str] = Counter()
     for _, batch in finished(batches):
         earlier_seeks = [it for it in seeks if it.at < batch.start]
+        cause = last_begun(events, batch.start)
         for key, value in batch.accepted():
             is_duplicate = bool(seen[value])
             for seek in earlier_seeks:
                 if seek.note(value, is_duplicate):
                     is_duplicate = False
                     replayed += 1
-            duplicates += is_duplicate
+            duplicates[cause] += is_duplicate
             if seen[value]:
                 continue
             seen[value] = 1
@@ -131,7 +139,8 @@ def check_records(batches: list[Batch], events: Events, count: int) -> dict[str,
     return {
         "lost": seen.count(0),
         "outOfOrder": out_of_order,
-        "duplicates": duplicates,
+        "duplicates": duplicates.total(),
+        "duplicatesAfter": dict(duplicates.most_common()),
         "retried": sum(len(it.failed) for it in batches),
         "replayedBySeeks": replayed,
         "missedBySeeks": sum(it.owed.count(1) for it in seeks),

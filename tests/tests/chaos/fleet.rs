@@ -152,6 +152,7 @@ impl Fleet {
 
     /// Replaces that one, and only then takes up tenants and `filter`, which it would refuse.
     pub(crate) fn upgrade(&mut self, filter: Value) {
+        self.note(json!({"event": "begins", "kind": "Upgrade"}));
         self.released = None;
         let index = self.replicas.iter().position(|it| it.is_released);
         self.remove(index.expect("a released sidecar"));
@@ -169,6 +170,7 @@ impl Fleet {
 
     /// Goes back to `to`, since when `values` have been produced.
     pub(crate) fn seek(&mut self, to: Timestamp, values: Range<usize>) {
+        self.note(json!({"event": "begins", "kind": "Seek"}));
         self.seeks += 1;
         let (serial, not_after) = (self.seeks, Timestamp::now() + Duration::from_hours(1));
         self.note(json!({"event": "seek", "first": values.start, "end": values.end}));
@@ -182,6 +184,7 @@ impl Fleet {
     }
 
     pub(crate) fn suffer(&mut self, fault: Fault) {
+        self.note(json!({"event": "begins", "kind": format!("{fault:?}")}));
         let victim = self.random.usize(..self.replicas.len());
         match fault {
             Fault::KillSidecar => {
