@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 
 /// Turns keys and values into JSON. The driver provides it, and it must never block.
-pub trait Decoder: Debug + Send {
+pub trait Decoder: Debug + Send + Sync {
     /// Appends the JSON of one key or value, and returns its schema's id.
     fn decode(&mut self, bytes: &[u8], json: &mut Vec<u8>) -> Result<u32, DecodeError>;
 }

@@ -252,3 +252,9 @@ impl Engine {
         self.0.status(now).into()
     }
 }
+
+/// It was released as both, and a trait object in it could take either away unnoticed.
+const _: fn() = || {
+    fn is_send_and_sync<T: Send + Sync>() {}
+    is_send_and_sync::<Engine>();
+};
