@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use weir_policy::internal::{StagePlan, is_pattern, prefix_of};
 
-use super::flush;
 use super::table::Table;
 
 /// Operations on one resource, by Kafka's names. Read and Write each imply Describe.
@@ -110,7 +109,7 @@ fn on_queues(plan: &StagePlan, operation: &'static str) -> Vec<Acls> {
 
 /// Those for alerts and repairs, which are all optional.
 pub(super) fn further(plan: &StagePlan) -> Vec<Acls> {
-    if flush::http(plan).is_none() {
+    if plan.http().is_none() {
         return Vec::new();
     }
     let retention = on_queues(plan, "DescribeConfigs").into_iter();

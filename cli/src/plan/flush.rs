@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use weir_policy::internal::{GoDuration, HttpPlan, QueuePlan, StagePlan};
+use weir_policy::internal::{GoDuration, QueuePlan, StagePlan};
 
 /// The youngest and the oldest that a partial batch can be when it is sent.
 pub(super) fn window(queue: &QueuePlan, stage: &StagePlan, tick: Duration) -> [Duration; 2] {
     if queue.batch_size.get() == 1 {
         [Duration::ZERO; 2]
-    } else if http(stage).is_some() {
+    } else if stage.http().is_some() {
         let youngest = if queue.eager {
             Duration::ZERO
         } else {
@@ -23,7 +23,7 @@ pub(super) fn window(queue: &QueuePlan, stage: &StagePlan, tick: Duration) -> [D
 /// What someone who sends a single record should know, for each queue in which that would wait.
 pub(crate) fn notes(stage: &StagePlan) -> impl Iterator<Item = String> {
     let waits = |queue: &&QueuePlan| {
-        http(stage).is_some() && queue.batch_size.get() > 1 && queue.hold.is_none()
+        stage.http().is_some() && queue.batch_size.get() > 1 && queue.hold.is_none()
     };
     stage.queues.iter().filter(waits).map(|queue| {
         let (topic, size, timeout) = (&queue.topic, queue.batch_size, GoDuration(queue.batch_timeout));
@@ -32,9 +32,4 @@ pub(crate) fn notes(stage: &StagePlan) -> impl Iterator<Item = String> {
             false => format!("note: {topic}: fewer than {size} records wait up to {timeout} for more; set batch.eager: true to send them sooner\n"),
         }
     })
-}
-
-/// Only with this does Weir keep the time itself. Any other app flushes on its tick.
-pub(super) fn http(stage: &StagePlan) -> Option<&HttpPlan> {
-    stage.delivery.as_ref()?.http.as_ref()
 }

@@ -75,7 +75,7 @@ fn explain_queues(plan: &StagePlan, tick: Duration, table: &mut Table) {
             table.add("Hold", awaited_trigger(hold));
             table.add("", expiry(hold));
         }
-        if flush::http(plan).is_some() {
+        if plan.http().is_some() {
             records::explain(queue, table);
             explain_times(queue, table);
         }
@@ -135,7 +135,7 @@ fn explain_delivery(plan: &StagePlan, table: &mut Table) {
             "Delivery",
             format!("Kafka proxy at localhost:{}, {sharing}", proxy.port),
         );
-    } else if let Some(http) = flush::http(plan) {
+    } else if let Some(http) = plan.http() {
         explain_scope(plan, table);
         let target = format!("port {} at {}", http.port, http.path);
         table.add(
@@ -172,7 +172,7 @@ fn batching(queue: &QueuePlan, stage: &StagePlan, tick: Duration) -> String {
         "fetched by the app's own client".to_owned()
     } else if size.get() == 1 {
         "one record at a time, at once".to_owned()
-    } else if flush::http(stage).is_some() {
+    } else if stage.http().is_some() {
         let bytes = byte_size(queue.batch_max_bytes.get());
         let each = queue.group_by.as_ref().map(|by| format!(", for each {by}"));
         let when = match queue.hold {
@@ -245,7 +245,7 @@ fn explain_scope(plan: &StagePlan, table: &mut Table) {
     );
     if lifetime > LONG_LOCK {
         let is_per_request =
-            plan.completion.is_none() && flush::http(plan).is_some_and(|http| !http.deferred_acks);
+            plan.completion.is_none() && plan.http().is_some_and(|http| !http.deferred_acks);
         let fix = if is_per_request {
             "if the app stops work when its connection closes, set flowControl.reclaimAfter below 2m"
         } else {

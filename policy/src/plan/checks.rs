@@ -51,8 +51,7 @@ pub(crate) fn completion(
 
 /// `path` leads to the field.
 pub(crate) fn reclaim_after(stage: &StagePlan, path: FieldPath, findings: &mut Findings) {
-    let http = (stage.delivery.as_ref()).and_then(|delivery| delivery.http.as_ref());
-    let outlasts_requests = http.is_some_and(|http| http.deferred_acks)
+    let outlasts_requests = stage.http().is_some_and(|http| http.deferred_acks)
         || stage.completion.is_some()
         || stage.proxy().is_some();
     if stage.reclaim_after.is_some() && outlasts_requests {

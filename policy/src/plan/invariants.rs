@@ -128,11 +128,7 @@ impl Invariants {
             self.text(path.clone(), Syntax::Topic, topic);
             let comes_back = topics.contains(topic) && plan.redrive().is_none();
             self.require(path, !comes_back, messages::DEAD_LETTER_LOOP);
-        } else if let Some(http) = plan
-            .delivery
-            .as_ref()
-            .and_then(|delivery| delivery.http.as_ref())
-        {
+        } else if let Some(http) = plan.http() {
             let unused = http.dead_letter_on.is_empty();
             self.require(path, unused, messages::STATUSES_NEED_DEAD_LETTER_TOPIC);
         }
