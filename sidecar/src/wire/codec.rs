@@ -12,7 +12,8 @@ pub(super) type Result<T> = std::result::Result<T, Malformed>;
 /// Of a frame's lists together, since what is kept of each item is larger than its bytes.
 const MAX_ITEMS: usize = 100_000;
 
-/// The same for all topics and partitions of a cluster. Kafka itself is meant for two million.
+/// The same for topics and their partitions. A large cluster has more than [`MAX_ITEMS`], and so
+/// may the thousands of topics behind a pattern.
 pub(super) const MAX_CLUSTER_ITEMS: usize = 3_000_000;
 
 /// Below this, copying is cheaper than a further piece to write.

@@ -18,7 +18,7 @@ const EPOCHS_FROM: i16 = 9;
 /// A host and a port.
 pub(crate) type Address = (String, u16);
 
-/// About these topics, or with `None` about all that the login may describe.
+/// About these topics. With `None` it lists all that the login may describe, without their leaders.
 pub(crate) struct Metadata<'a>(pub(crate) Option<&'a [&'a str]>);
 
 #[derive(Debug, Default)]
@@ -88,7 +88,12 @@ impl Call for Metadata<'_> {
             let (error, name) = (reader.i16()?, reader.string()?);
             let uuid = if version >= 10 { reader.u128()? } else { 0 };
             reader.skip(1)?;
-            let (partitions, leaders) = read_leaders(version, reader)?;
+            let (mut partitions, mut leaders) = (0, BTreeMap::new());
+            reader.each(|reader| {
+                partitions += 1;
+                leaders.extend(read_leader(version, reader)?.filter(|_| self.0.is_some()));
+                Ok(())
+            })?;
             // With any other error it exists, but has no leaders for now.
             if ![
                 codes::UNKNOWN_TOPIC_OR_PARTITION,
@@ -109,27 +114,19 @@ impl Call for Metadata<'_> {
     }
 }
 
-/// With the count of partitions.
-fn read_leaders(version: i16, reader: &mut Reader) -> Result<(u32, BTreeMap<i32, Leader>)> {
-    let (mut partitions, mut leaders) = (0, BTreeMap::new());
-    reader.each(|reader| {
-        partitions += 1;
-        // An error here is about a replica, or else there is no leader.
-        reader.skip(2)?;
-        let (partition, broker) = (reader.i32()?, reader.i32()?);
-        let epoch = if version >= 7 { reader.i32()? } else { -1 };
-        let epoch = Some(epoch).filter(|&epoch| version >= EPOCHS_FROM && epoch >= 0);
-        if broker >= 0 {
-            leaders.insert(partition, Leader { broker, epoch });
-        }
-        // The replicas, those in sync, and from version 5 those that are offline.
-        for _ in 0..if version >= 5 { 3 } else { 2 } {
-            let replicas = reader.length()?.unwrap_or(0);
-            reader.skip(replicas.saturating_mul(4))?;
-        }
-        Ok(())
-    })?;
-    Ok((partitions, leaders))
+/// The next partition with its leader, if it has one.
+fn read_leader(version: i16, reader: &mut Reader) -> Result<Option<(i32, Leader)>> {
+    // An error here is about a replica, or else there is no leader.
+    reader.skip(2)?;
+    let (partition, broker) = (reader.i32()?, reader.i32()?);
+    let epoch = if version >= 7 { reader.i32()? } else { -1 };
+    let epoch = Some(epoch).filter(|&epoch| version >= EPOCHS_FROM && epoch >= 0);
+    // The replicas, those in sync, and from version 5 those that are offline.
+    for _ in 0..if version >= 5 { 3 } else { 2 } {
+        let replicas = reader.length()?.unwrap_or(0);
+        reader.skip(replicas.saturating_mul(4))?;
+    }
+    Ok((broker >= 0).then_some((partition, Leader { broker, epoch })))
 }
 
 pub(super) fn read_address(reader: &mut Reader) -> Result<Address> {

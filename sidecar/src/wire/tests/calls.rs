@@ -82,8 +82,12 @@ fn metadata_gives_leaders_with_epochs_and_ids_where_those_can_be_trusted() {
             .iter()
             .map(|topic| (&*topic.listed.name, topic.listed.partitions));
         assert_eq!(Vec::from_iter(listed), [("b", 2), ("c", 2)]);
-        let all = exchange::<MetadataRequest, _>(&calls::Metadata(None), version, &reply).0;
+        let (all, listing) =
+            exchange::<MetadataRequest, _>(&calls::Metadata(None), version, &reply);
         assert_eq!(all.topics, None);
+        let b = listing.topics.into_iter().next().unwrap();
+        assert_eq!(b.listed.partitions, 2);
+        assert!(b.into_layout(&table).unwrap().leaders.is_empty());
         let layouts = read
             .topics
             .into_iter()
