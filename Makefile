@@ -130,10 +130,11 @@ test-release:
 chaos: chaos-soak chaos-large
 
 # A million records through seeded faults, without tenants and then with. `make test` has one round of the first seven.
+chaos-soak: PROFILE = test
 chaos-soak:
-	$(BUILD) --bins --test chaos
+	cargo build $(EVERYTHING) --profile $(PROFILE) --bin weir-sidecar --test chaos
 	WEIR_CHAOS_ROUNDS=$(or $(ROUNDS),7) WEIR_SEED=$(or $(SEED),$$$$) \
-		scripts/with-services.sh cargo test $(EVERYTHING) --test chaos -- --include-ignored --nocapture --skip large::
+		scripts/with-services.sh cargo test $(EVERYTHING) --profile $(PROFILE) --test chaos -- --include-ignored --nocapture --skip large::
 
 # Ten million through an optimised build, at first beside the released sidecar, and then with tenants, a filter and seeks.
 chaos-large: PROFILE = dist
