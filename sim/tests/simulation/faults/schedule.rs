@@ -12,6 +12,9 @@ use crate::scenario::ms;
 
 const FAULTS: usize = 20;
 
+/// A partition with 800 records left, a rate of 4 and a share of a small cap takes five minutes.
+const RECOVERY_SECONDS: u32 = 600;
+
 pub(super) struct Schedule {
     world: World,
     variety: Variety,
@@ -91,7 +94,7 @@ impl Schedule {
                 world.set_arrivals(stage, id, 0).unwrap();
             }
         }
-        for _ in 0..300 {
+        for _ in 0..RECOVERY_SECONDS {
             if let Err(violation) = world.run(ms(1_000)) {
                 panic!("{violation}");
             }
