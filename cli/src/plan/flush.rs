@@ -9,6 +9,7 @@ pub(super) fn window(queue: &QueuePlan, stage: &StagePlan, tick: Duration) -> [D
     if queue.batch_size.get() == 1 {
         [Duration::ZERO; 2]
     } else if stage.http().is_some() {
+        // Only then does Weir keep the time itself. Any other app flushes on its tick.
         let youngest = if queue.eager {
             Duration::ZERO
         } else {
